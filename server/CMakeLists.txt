@@ -1,0 +1,11 @@
+find_package(absl CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+
+# The server's headers are included by their path from the top: "server/engine/pool.h".
+include_directories(${PROJECT_SOURCE_DIR})
+
+add_subdirectory(engine)
+add_subdirectory(journal)
+add_subdirectory(plugins)
+add_subdirectory(metrics)
+add_subdirectory(rpc)
