@@ -1,0 +1,21 @@
+// The TOML file that --config names.
+
+#ifndef SPOOL_SERVER_HOST_CONFIG_FILE_H_
+#define SPOOL_SERVER_HOST_CONFIG_FILE_H_
+
+#include <filesystem>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/host/settings.h"
+
+namespace spool::server {
+
+// Assigns the settings that the file has keys for. A key is a flag's name, with '-' or '_', and
+// relative paths start from the file's directory. An error names the line and the key.
+absl::Status ApplyConfigFile(const std::filesystem::path& path,
+                             const std::vector<Setting>& settings);
+
+}  // namespace spool::server
+
+#endif  // SPOOL_SERVER_HOST_CONFIG_FILE_H_
