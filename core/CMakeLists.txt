@@ -1,0 +1,17 @@
+find_package(Threads REQUIRED)
+
+add_library(spool_core STATIC
+  src/clock.cc
+  src/futex.cc
+  src/stop_token.cc)
+add_library(spool::core ALIAS spool_core)
+set_target_properties(spool_core PROPERTIES EXPORT_NAME core POSITION_INDEPENDENT_CODE ON)
+target_compile_features(spool_core PUBLIC cxx_std_20)
+target_include_directories(spool_core
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(spool_core PUBLIC Threads::Threads)
+
+install(TARGETS spool_core EXPORT spool_core)
+install(DIRECTORY include/spool TYPE INCLUDE)

@@ -1,0 +1,353 @@
+// The outcome of a task. Every future completes, and says what happened: a value, an exception,
+// or that the task was cancelled, discarded or handed back.
+
+#ifndef SPOOL_FUTURE_H_
+#define SPOOL_FUTURE_H_
+
+#include <concepts>
+#include <coroutine>
+#include <exception>
+#include <memory>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+#include "spool/duration.h"
+#include "spool/internal/future_state.h"
+#include "spool/internal/task_holder.h"
+#include "spool/task.h"
+
+namespace spool {
+
+// Thrown by Get when the task was cancelled, discarded or handed back.
+class CancelledError : public std::runtime_error {
+ public:
+  explicit CancelledError(DropReason reason);
+  // For work that a stop request cut short.
+  explicit CancelledError(StopReason reason);
+
+  DropReason reason() const { return reason_; }
+  StopReason stop_reason() const { return stop_reason_; }
+
+ private:
+  DropReason reason_ = DropReason::kCancelled;
+  StopReason stop_reason_ = StopReason::kNone;
+};
+
+class TimeoutError : public std::runtime_error {
+ public:
+  TimeoutError() : std::runtime_error("the task did not finish within the time-out") {}
+};
+
+// What Cancel does to a task that has started.
+enum class IfRunning : uint8_t { kRequestStop, kLetRun };
+
+template <typename T>
+class Promise;
+
+template <typename T>
+class Future;
+
+namespace internal {
+
+template <typename T, typename F>
+class Continuation;
+
+template <typename T>
+class CoroutinePromise;
+
+template <typename T, typename F>
+using ContinuationResult =
+    std::decay_t<typename std::conditional_t<std::is_void_v<T>, std::invoke_result<F&>,
+                                             std::invoke_result<F&, T>>::type>;
+
+}  // namespace internal
+
+// Move-only. Any number of threads may wait on, query and cancel one future at once. Destroying
+// it neither waits for the task nor cancels it, and it may outlive its pool. An empty future (a
+// default one, or one moved from) throws std::logic_error from everything but Valid.
+template <typename T>
+class Future {
+ public:
+  // A coroutine may return a Future. It starts at once, on the caller's thread.
+  using promise_type = internal::CoroutinePromise<T>;
+
+  Future() = default;
+
+  // For executors: `future`, whose task waits where `receipt` says.
+  Future(Future future, internal::Receipt receipt)
+      : state_(std::move(future.state_)), receipt_(receipt) {}
+
+  bool Valid() const { return state_ != nullptr; }
+  FutureStatus Status() const { return State().Status(); }
+  bool Done() const { return State().Done(); }
+
+  void Wait() const {
+    if (!Done()) state_->Await(TimePoint::max());
+  }
+
+  // False if the time ran out first.
+  bool WaitFor(Duration timeout) const { return Done() || state_->Await(Deadline(timeout)); }
+  bool WaitUntil(TimePoint deadline) const { return Done() || state_->Await(deadline); }
+
+  // Waits, then returns the task's result, or throws what it threw, or a CancelledError. The result
+  // is moved out, so unless it is trivially copyable a second Get throws std::logic_error.
+  T Get() {
+    Wait();
+    if (Status() != FutureStatus::kSucceeded) state_->ThrowFailure();
+    if constexpr (!std::is_void_v<T>) {
+      if constexpr (!std::is_trivially_copyable_v<T>) state_->MarkTaken();
+      return std::move(*state_->value);
+    }
+  }
+
+  // Throws TimeoutError if the time runs out, and leaves the task alone.
+  T Get(Duration timeout) {
+    if (!WaitFor(timeout)) throw TimeoutError();
+    return Get();
+  }
+
+  // Completes the future as cancelled; false if it was complete already. A task that has not
+  // started never will, and leaves its queue at once. The result of a running one is dropped.
+  bool Cancel(IfRunning if_running = IfRunning::kRequestStop) {
+    const internal::Receipt receipt = receipt_;  // A callback may destroy this future.
+    if (!State().Cancel(if_running == IfRunning::kRequestStop)) return false;
+    receipt.Withdraw();
+    return true;
+  }
+
+  // Runs `callback` on the thread that completes the future, or on this one if it is complete.
+  // Callbacks run in the order given, and what one throws is reported on stderr.
+  void OnDone(Task callback) const { State().OnDone(std::move(callback)); }
+
+  // The future of `function(result)`, which runs where an OnDone callback would. If this future
+  // does not succeed, `function` is skipped and the new one ends the same way. Leaves this empty.
+  template <typename F>
+  auto Then(F function) {
+    return Chain(std::move(function), [](Task step) { step.Run(); });
+  }
+
+  // As above, on `executor`, which must outlive this future's task. If it refuses, the new future
+  // fails with its error.
+  template <typename ExecutorType, typename F>
+  auto Then(ExecutorType& executor, F function) {
+    return Chain(std::move(function),
+                 [&executor](Task step) { executor.Execute(std::move(step)); });
+  }
+
+  // Resumes the coroutine where an OnDone callback would run, with what Get gives.
+  auto operator co_await() {
+    struct Awaiter {
+      bool await_ready() const { return future.Done(); }
+      void await_suspend(std::coroutine_handle<> caller) const { future.OnDone(caller); }
+      T await_resume() const { return future.Get(); }
+      Future& future;
+    };
+    return Awaiter{*this};
+  }
+
+ private:
+  friend class Promise<T>;
+
+  struct Releaser {
+    void operator()(internal::FutureCore* state) const { state->ReleaseFuture(); }
+  };
+
+  explicit Future(internal::FutureState<T>* state) : state_(state) {}
+
+  internal::FutureState<T>& State() const {
+    if (state_ == nullptr)
+      throw std::logic_error("the future is empty: it was moved from, or never had a task");
+    return *state_;
+  }
+
+  template <typename F, typename Launch>
+  auto Chain(F function, Launch launch) {
+    internal::FutureCore& state = State();
+    auto [promise, next] = Promise<internal::ContinuationResult<T, F>>::Make();
+    auto step = std::make_shared<internal::Continuation<T, F>>(
+        std::move(*this), std::move(function), std::move(promise));
+    state.OnDone([step = std::move(step), launch] { step->Launch(step, launch); });
+    return std::move(next);
+  }
+
+  std::unique_ptr<internal::FutureState<T>, Releaser> state_;
+  internal::Receipt receipt_;
+};
+
+// The producing end of a future, for one thread at a time. Completing it leaves it empty, and an
+// empty one ignores further completions. Destroying it sooner completes the future as discarded.
+template <typename T>
+class Promise {
+ public:
+  static std::pair<Promise, Future<T>> Make() {
+    auto* state = new internal::FutureState<T>;
+    return {Promise(state), Future<T>(state)};
+  }
+
+  Promise() = default;
+
+  // No argument for a Promise<void>.
+  template <typename... Arguments>
+  void SetValue(Arguments&&... value) {
+    if (state_ == nullptr) return;
+    state_->value.emplace(std::forward<Arguments>(value)...);
+    state_.release()->Finish(FutureStatus::kSucceeded);
+  }
+
+  void SetException(std::exception_ptr error) {
+    if (state_ == nullptr) return;
+    state_->SetError(std::move(error));
+    state_.release()->Finish(FutureStatus::kFailed);
+  }
+
+  void Drop(DropReason reason) {
+    if (state_ == nullptr) return;
+    state_.release()->Finish(reason == DropReason::kCancelled   ? FutureStatus::kCancelled
+                             : reason == DropReason::kDiscarded ? FutureStatus::kDiscarded
+                                                                : FutureStatus::kReturned);
+  }
+
+  // Inside a task: calls `function` unless the future is cancelled, and completes the future with
+  // what it returns or throws. Meanwhile, cancelling the future asks this task to stop.
+  template <typename F>
+  void Fulfil(F& function) {
+    if (!Start()) return Drop(DropReason::kCancelled);
+    std::exception_ptr error;
+    try {
+      if constexpr (std::is_void_v<T>) {
+        internal::Call(function, this_task::Token());
+        return SetValue();
+      } else {
+        return SetValue(internal::Call(function, this_task::Token()));
+      }
+    } catch (...) {
+      error = std::current_exception();
+    }
+    SetException(std::move(error));  // After the handler, so that this thread has let go of it.
+  }
+
+  // The steps of a task that runs many times. Each returns false if the future was cancelled.
+  bool Start() { return state_->Start(this_task::Stop()); }
+  bool Rest() { return state_->Rest(); }
+
+ private:
+  struct Abandoner {
+    void operator()(internal::FutureCore* state) const { state->Finish(FutureStatus::kDiscarded); }
+  };
+
+  explicit Promise(internal::FutureState<T>* state) : state_(state) {}
+
+  std::unique_ptr<internal::FutureState<T>, Abandoner> state_;
+};
+
+namespace internal {
+
+// The task behind a future.
+template <typename F>
+struct Job {
+  void operator()() { promise.Fulfil(function); }
+
+  void Drop(DropReason reason) {
+    TellDropped(function, reason);
+    promise.Drop(reason);
+  }
+
+  Promise<ResultOf<F>> promise;
+  [[no_unique_address]] F function;
+};
+
+template <typename T>
+struct Packaged {
+  Task task;
+  Future<T> future;
+};
+
+template <Runnable F>
+Packaged<ResultOf<F>> Package(F&& function) {
+  auto [promise, future] = Promise<ResultOf<F>>::Make();
+  return {Job<std::decay_t<F>>{std::move(promise), std::forward<F>(function)}, std::move(future)};
+}
+
+// The step that Then adds. It is shared between the task that runs it and the callback that
+// launches that task, which must still reach the promise if the executor throws.
+template <typename T, typename F>
+class Continuation {
+ public:
+  using Result = ContinuationResult<T, F>;
+
+  Continuation(Future<T> source, F function, Promise<Result> promise)
+      : source_(std::move(source)), function_(std::move(function)), promise_(std::move(promise)) {}
+
+  template <typename Launcher>
+  void Launch(std::shared_ptr<Continuation> self, Launcher launch) {
+    std::exception_ptr error;
+    try {
+      if (source_.Status() != FutureStatus::kSucceeded) source_.Get();
+      return launch(Step{std::move(self)});
+    } catch (const CancelledError& dropped) {
+      return promise_.Drop(dropped.reason());
+    } catch (...) {
+      error = std::current_exception();
+    }
+    promise_.SetException(std::move(error));
+  }
+
+ private:
+  struct Step {
+    void operator()() {
+      auto apply = [this]() -> Result {
+        if constexpr (std::is_void_v<T>) {
+          return self->function_();
+        } else {
+          return self->function_(self->source_.Get());
+        }
+      };
+      self->promise_.Fulfil(apply);
+    }
+    void Drop(DropReason reason) { self->promise_.Drop(reason); }
+    std::shared_ptr<Continuation> self;
+  };
+
+  Future<T> source_;
+  F function_;
+  Promise<Result> promise_;
+};
+
+template <typename T>
+class CoroutineBase {
+ public:
+  Future<T> get_return_object() { return std::move(ends_.second); }
+  std::suspend_never initial_suspend() noexcept { return {}; }
+  void unhandled_exception() { error_ = std::current_exception(); }
+
+  std::suspend_never final_suspend() noexcept {
+    if (error_) promise().SetException(std::move(error_));
+    return {};
+  }
+
+ protected:
+  Promise<T>& promise() { return ends_.first; }
+
+ private:
+  std::pair<Promise<T>, Future<T>> ends_ = Promise<T>::Make();
+  std::exception_ptr error_;
+};
+
+template <typename T>
+class CoroutinePromise : public CoroutineBase<T> {
+ public:
+  void return_value(T value) { this->promise().SetValue(std::move(value)); }
+};
+
+template <>
+class CoroutinePromise<void> : public CoroutineBase<void> {
+ public:
+  void return_void() { promise().SetValue(); }
+};
+
+}  // namespace internal
+
+}  // namespace spool
+
+#endif  // SPOOL_FUTURE_H_
