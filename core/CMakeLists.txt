@@ -15,3 +15,8 @@ target_link_libraries(spool_core PUBLIC Threads::Threads)
 
 install(TARGETS spool_core EXPORT spool_core)
 install(DIRECTORY include/spool TYPE INCLUDE)
+
+target_sources(spool_core PRIVATE
+  src/fork_join/heavy_fence.cc
+  src/fork_join/thief.cc
+  src/fork_join/work_deque.cc)

@@ -25,6 +25,15 @@ using Plain = T;
 
 inline void Fence() { std::atomic_thread_fence(std::memory_order_seq_cst); }
 
+// Costs no instruction, and acts as a Fence towards threads that call HeavyFence.
+inline void LightFence() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+
+// Whether the kernel offers this process the membarrier call, which some sandboxes refuse.
+bool HeavyFenceAvailable();
+
+// Makes every thread of the process execute a fence, which takes microseconds. False if refused.
+[[nodiscard]] bool HeavyFence();
+
 inline void CpuRelax() {
 #if defined(__x86_64__) || defined(__i386__)
   __builtin_ia32_pause();
