@@ -1,0 +1,29 @@
+#ifndef SPOOL_CLIENT_CPP_CONNECTION_H_
+#define SPOOL_CLIENT_CPP_CONNECTION_H_
+
+#include <atomic>
+#include <cstddef>
+#include <utility>
+
+#include "client/cpp/channel.h"
+#include "client/cpp/event_loop.h"
+#include "spool/admin.h"
+
+namespace spool::client::internal {
+
+// What a client's streams and futures share. It lasts as long as the last of them.
+struct Connection {
+  Connection(Endpoint endpoint, size_t budget)
+      : channel(std::move(endpoint)), result_budget(budget) {}
+
+  const Channel channel;
+  const Admin admin{channel};
+  EventLoop loop;
+  const size_t result_budget;
+  // Bytes of large results that futures hold.
+  std::atomic<size_t> results_held = 0;
+};
+
+}  // namespace spool::client::internal
+
+#endif  // SPOOL_CLIENT_CPP_CONNECTION_H_
