@@ -54,7 +54,7 @@ uint64_t ParseSize(const std::string& text) {
 std::chrono::nanoseconds ParseDuration(const std::string& text) {
   absl::Duration duration;
   if (!absl::ParseDuration(text, &duration) || duration < absl::ZeroDuration() ||
-      duration > absl::FromChrono(std::chrono::years(100))) {
+      duration > absl::Hours(100 * 365 * 24)) {
     throw std::invalid_argument("a duration of up to 100 years, such as 250ms, 1.5s, 10m or 48h");
   }
   return absl::ToChronoNanoseconds(duration);

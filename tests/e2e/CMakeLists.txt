@@ -1,0 +1,10 @@
+# Debian's Python packages are seen by its own interpreter only.
+find_program(SPOOL_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+file(GLOB suites CONFIGURE_DEPENDS test_*.py)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite STEM name)
+  add_test(NAME e2e.${name} COMMAND ${SPOOL_PYTHON} -B -m pytest -q -p no:cacheprovider ${suite})
+  set_tests_properties(e2e.${name} PROPERTIES
+    ENVIRONMENT SPOOL_BIN_DIR=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+endforeach()
