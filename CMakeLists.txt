@@ -3,17 +3,24 @@ project(spool VERSION 0.1.0 DESCRIPTION "java.util.concurrent as a service" LANG
 
 option(SPOOL_BUILD_DAEMON "Build spoold, the client and the CLI as well as the library"
        ${PROJECT_IS_TOP_LEVEL})
-option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SPOOL_BUILD_BENCHMARKS "Build the benchmarks and their peers" OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests" ON)
+endif()
 
 include(GNUInstallDirs)
 include(deploy/cmake/compiler.cmake)
+include(deploy/cmake/package.cmake)
 
 add_subdirectory(core)
+spool_export(core)
+add_subdirectory(server/plugins/sdk)
+spool_export(plugin)
 if(SPOOL_BUILD_DAEMON)
   add_subdirectory(proto)
   add_subdirectory(server)
   add_subdirectory(client)
+  spool_export(client)
 endif()
 
 if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)

@@ -1,0 +1,168 @@
+#include "server/plugins/host.h"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <new>
+#include <stdexcept>
+
+#include "absl/strings/str_cat.h"
+#include "server/plugins/plugin_text.h"
+#include "spdlog/spdlog.h"
+
+// Lives on the stack of the thread that runs the task. The plugin writes straight into the engine's
+// string, so a result costs one copy and at most one allocation.
+struct spool_task {  // NOLINT(readability-identifier-naming)
+  const spool::server::PluginTaskType& type;
+  const spool::server::Invocation& invocation;
+  std::string& output;
+  spool::server::Verdict verdict = spool::server::Verdict::kSucceeded;
+  // Any of the task's forks may set these; the joins that end them publish them.
+  std::atomic<bool> saw_stop = false;
+  std::atomic<bool> forked_too_deep = false;
+};
+
+namespace spool::server {
+namespace {
+
+// How many ranges a loop with no grain is cut into: enough to balance the workers of a large pool,
+// and to notice a stop request on any pool.
+constexpr uint64_t kDefaultRanges = 256;
+
+void FailSetup(spool_setup* setup, spool_bytes message) noexcept {
+  setup->failure = ToText(message);
+}
+
+void FailWith(spool_task& task, Verdict verdict, std::string message) {
+  if (task.verdict != Verdict::kSucceeded) return;
+  task.verdict = verdict;
+  task.output.swap(message);  // Unlike assignment, it frees a large result.
+}
+
+void Fail(spool_task* task, int32_t kind, spool_bytes message) noexcept {
+  FailWith(*task,
+           kind == SPOOL_ERROR_RETRYABLE ? Verdict::kRetryableError : Verdict::kPermanentError,
+           message.size > 0 ? ToText(message) : "the task failed without a message");
+}
+
+// Calls `change`, which leaves `kept + added` bytes in the result, or else fails the task.
+template <typename Change>
+bool ChangeResult(spool_task& task, size_t kept, uint64_t added, Change change) {
+  if (task.verdict != Verdict::kSucceeded) return false;
+  const size_t limit = task.invocation.max_output_bytes;
+  if (added > limit - kept) [[unlikely]] {
+    FailWith(task, Verdict::kPermanentError,
+             absl::StrCat("the result is larger than the limit of ", limit,
+                          " bytes; split the work into smaller tasks"));
+    return false;
+  }
+  try {
+    change();
+    return true;
+  } catch (const std::bad_alloc&) {
+    FailWith(task, Verdict::kRetryableError, "there is not enough memory for the result");
+    return false;
+  }
+}
+
+int32_t AppendResult(spool_task* task, spool_bytes bytes) noexcept {
+  return ChangeResult(*task, task->output.size(), bytes.size,
+                      [&] { task->output.append(bytes.data, bytes.size); });
+}
+
+char* ResizeResult(spool_task* task, uint64_t size) noexcept {
+  const bool resized = ChangeResult(*task, 0, size, [&] { task->output.resize(size); });
+  return resized ? task->output.data() : nullptr;
+}
+
+uint64_t TaskId(spool_task* task) noexcept { return task->invocation.task_id; }
+
+void Log(spool_task* task, int32_t level, spool_bytes message) noexcept {
+  static_assert(spdlog::level::err - spdlog::level::debug == SPOOL_LOG_ERROR - SPOOL_LOG_DEBUG);
+  const auto log_level = static_cast<spdlog::level::level_enum>(
+      spdlog::level::debug + std::clamp<int32_t>(level, SPOOL_LOG_DEBUG, SPOOL_LOG_ERROR));
+  if (!spdlog::should_log(log_level)) return;
+  spdlog::log(log_level, "task {} ({}): {}", TaskId(task), task->type.name(),
+              ToLogText({message.data, message.size}));
+}
+
+// Records that the plugin is being told of a stop request, if it is. Returns `stopping`.
+bool NoteStop(spool_task* task, bool stopping) {
+  if (stopping) task->saw_stop.store(true, std::memory_order_relaxed);
+  return stopping;
+}
+
+int32_t StopRequested(spool_task* task) noexcept {
+  return NoteStop(task, task->invocation.stop.StopRequested());
+}
+
+int32_t Sleep(spool_task* task, int64_t nanoseconds) noexcept {
+  return !NoteStop(task, !task->invocation.stop.SleepFor(std::chrono::nanoseconds(nanoseconds)));
+}
+
+// Runs two functions that each return whether they did all their work, and returns whether both
+// did.
+template <typename Left, typename Right>
+bool Both(spool_task* /*task*/, Left left, Right right) {
+  return left() && right();
+}
+
+// Calls into the plugin unless the task is to stop, and returns whether it did.
+template <typename... Arguments>
+bool Call(spool_task* task, void (*function)(Arguments...), Arguments... arguments) {
+  if (StopRequested(task)) return false;
+  function(arguments...);
+  return true;
+}
+
+int32_t Join(spool_task* task, void (*first)(void*), void* first_state, void (*second)(void*),
+             void* second_state) noexcept {
+  return Both(
+      task, [=] { return Call(task, first, first_state); },
+      [=] { return Call(task, second, second_state); });
+}
+
+int32_t ParallelFor(spool_task* task, uint64_t begin, uint64_t end, uint64_t grain,
+                    void (*body)(void*, uint64_t, uint64_t), void* state) noexcept {
+  if (begin >= end) return true;
+  if (grain == 0) grain = (end - begin - 1) / kDefaultRanges + 1;
+  if (end - begin <= grain) return Call(task, body, state, begin, end);
+  const uint64_t middle = begin + (end - begin) / 2;
+  return Both(
+      task, [&] { return ParallelFor(task, begin, middle, grain, body, state); },
+      [&] { return ParallelFor(task, middle, end, grain, body, state); });
+}
+
+}  // namespace
+
+const spool_host& HostTable() {
+  static constexpr spool_host kTable = {
+      .size = sizeof(spool_host),
+      .fail_setup = FailSetup,
+      .append_result = AppendResult,
+      .resize_result = ResizeResult,
+      .fail = Fail,
+      .task_id = TaskId,
+      .log = Log,
+      .stop_requested = StopRequested,
+      .sleep = Sleep,
+      .join = Join,
+      .parallel_for = ParallelFor,
+  };
+  return kTable;
+}
+
+Verdict PluginTaskType::Run(const Invocation& invocation, std::string& output) const noexcept {
+  spool_task task{.type = *this, .invocation = invocation, .output = output};
+  run_(state_, &task, {invocation.input.data(), invocation.input.size()});
+  if (task.forked_too_deep.load(std::memory_order_relaxed)) {
+    FailWith(task, Verdict::kPermanentError,
+             "its forks nest too deeply for a worker's stack; split the work more evenly");
+  }
+  if (!task.saw_stop.load(std::memory_order_relaxed)) return task.verdict;
+  std::string().swap(output);
+  return Verdict::kStopped;
+}
+
+}  // namespace spool::server

@@ -1,0 +1,21 @@
+// Makes the bytes that plugins give as messages, names and descriptions safe to pass on.
+
+#ifndef SPOOL_SERVER_PLUGINS_PLUGIN_TEXT_H_
+#define SPOOL_SERVER_PLUGINS_PLUGIN_TEXT_H_
+
+#include <string>
+#include <string_view>
+
+namespace spool::server {
+
+// Fit for a Protobuf string: each byte that is not part of valid UTF-8 becomes "\xNN", and text
+// that would pass kMaxErrorBytes is cut between characters and ends in "...".
+std::string ToUtf8(std::string_view bytes);
+
+// Likewise, with control characters escaped too, so that it cannot forge a line or steer a
+// terminal.
+std::string ToLogText(std::string_view bytes);
+
+}  // namespace spool::server
+
+#endif  // SPOOL_SERVER_PLUGINS_PLUGIN_TEXT_H_
