@@ -42,7 +42,8 @@ if (($# == 0)); then
     buildah commit --quiet "$container" "$base"
   fi
   # Only Docker's format keeps the health check.
-  buildah bud --isolation chroot --pull-never --format docker --build-arg BASE="$base" -t "$image" .
+  buildah bud --isolation chroot --pull-never --layers --format docker \
+    --build-arg BASE="$base" --tag "$image" .
 fi
 
 # Everything about the run comes from the image's own configuration.
