@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/engine/wall_clock.h"
 #include "server/host/address.h"
 #include "spdlog/common.h"
+#include "spool/duration.h"
 
 namespace spool::server {
 

@@ -30,7 +30,7 @@ absl::Status Parse(Value value, Duration& duration) {
       parsed > absl::FromChrono(std::chrono::seconds(kMaxDuration))) {
     return absl::InvalidArgumentError("expected a duration with its unit, as in 250ms, 8s or 2h");
   }
-  duration = absl::ToChronoMicroseconds(parsed);
+  duration = absl::ToChronoNanoseconds(parsed);
   return absl::OkStatus();
 }
 

@@ -1,12 +1,14 @@
 """Runs the real `spoold` and `spool` for the tests."""
 
 import base64
+import http.client
 import json
 import os
 import re
 import signal
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 BIN_DIR = Path(os.environ.get("SPOOL_BIN_DIR", Path(__file__).parents[2] / "build/dev/bin"))
@@ -149,6 +151,11 @@ class Daemon:
         self.await_log(r"\bready$")
         return self
 
+    def failure(self, status=1):
+        """The log of a start that must fail."""
+        assert self.launch().process.wait(PATIENCE) == status, self.log
+        return self.log
+
     @property
     def log(self):
         """What it has written since it was last started."""
@@ -167,6 +174,17 @@ class Daemon:
     def address(self):
         """The HOST:PORT that `--listen` resolved to."""
         return self.await_log(r"listening on (\S+:\d+) \(")[1]
+
+    @property
+    def metrics_address(self):
+        return self.await_log(r"metrics on (\S+)")[1]
+
+    def http(self, path):
+        """The status and the text of a page on the metrics port."""
+        with closing(http.client.HTTPConnection(self.metrics_address, timeout=PATIENCE)) as port:
+            port.request("GET", path)
+            response = port.getresponse()
+            return response.status, response.read().decode()
 
     def stop(self, how=signal.SIGTERM):
         """Signals it, and returns its exit status."""
