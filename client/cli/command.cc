@@ -23,7 +23,8 @@ SPOOL_CREDENTIALS to what `spool credentials` prints there. The options above ma
 the command. Durations are written 250ms, 1.5s, 2h; sizes 64MiB; times 2030-01-31T09:00:00Z.
 
 Exit status: 0 done; 1 refused, timed out, or the task did not succeed; 2 wrong usage;
-3 the daemon was not reached.)";
+3 the daemon was not reached.
+)";
 
 CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string& help,
                       Command::Parser parser) {
@@ -74,7 +75,8 @@ struct Command::Program {
 
 Command Command::Add(const std::string& name, const std::string& summary,
                      const std::string& details) {
-  return {*app_->add_subcommand(name, summary)->footer(details), *program_};
+  return {*app_->add_subcommand(name, summary)->footer(details.empty() ? "" : details + '\n'),
+          *program_};
 }
 
 Command& Command::Argument(const std::string& name, const std::string& help, Parser parser) {
