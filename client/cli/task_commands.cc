@@ -43,7 +43,7 @@ Table::Row ToRow(const v1::Task& task) {
   std::string note = task.error() + task.waiting_for() + task.output();
   if (task.overdue()) note = "(asked to stop)";
   if (task.output_state() == v1::OUTPUT_STATE_STORED)
-    note = "(" + FormatSize(task.output_size()) + ")";
+    note = absl::StrCat("(", FormatSize(task.output_size()), ")");
   if (task.output_state() == v1::OUTPUT_STATE_RELEASED) note = "(released)";
   return {absl::StrCat(task.id()),
           task.type(),

@@ -1,0 +1,3 @@
+if(SPOOL_BUILD_DAEMON)
+  add_subdirectory(daemon)
+endif()
