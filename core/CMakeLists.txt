@@ -1,9 +1,28 @@
 find_package(Threads REQUIRED)
 
 add_library(spool_core STATIC
+  src/cgroup.cc
   src/clock.cc
+  src/cpu_count.cc
   src/futex.cc
-  src/stop_token.cc)
+  src/future.cc
+  src/future_memory.cc
+  src/pool.cc
+  src/pool_admission.cc
+  src/pool_life_cycle.cc
+  src/pool_staffing.cc
+  src/pool_worker.cc
+  src/priority_store.cc
+  src/report.cc
+  src/scheduled_thread_pool_executor.cc
+  src/stop_token.cc
+  src/task_holder.cc
+  src/task_queue.cc
+  src/thread.cc
+  src/thread_pool_executor.cc
+  src/timer_heap.cc
+  src/timer_queue.cc
+  src/timetable.cc)
 add_library(spool::core ALIAS spool_core)
 set_target_properties(spool_core PROPERTIES EXPORT_NAME core POSITION_INDEPENDENT_CODE ON)
 target_compile_features(spool_core PUBLIC cxx_std_20)

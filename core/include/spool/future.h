@@ -228,8 +228,8 @@ class Promise {
   }
 
   // The steps of a task that runs many times. Each returns false if the future was cancelled.
-  bool Start() { return state_->Start(this_task::Stop()); }
-  bool Rest() { return state_->Rest(); }
+  bool Start() { return state_ != nullptr && state_->Start(this_task::Stop()); }
+  bool Rest() { return state_ != nullptr && state_->Rest(); }
 
  private:
   struct Abandoner {

@@ -69,7 +69,7 @@ class FutureCore {
   // From pending to running. False if the future was cancelled.
   bool Start(StopSource& stop);
   // Back to pending, between the runs of a periodic task. False if the future was cancelled.
-  bool Rest();
+  bool Rest() { return Advance(FutureStatus::kPending); }
   void SetError(std::exception_ptr error) { error_ = std::move(error); }
   // Completes the future, unless it was cancelled, and gives up the promise's share of the state.
   void Finish(FutureStatus status);
@@ -78,11 +78,12 @@ class FutureCore {
   struct Callback;
 
   static constexpr uint32_t kStatusMask = 7;
-  static constexpr uint32_t kWatched = 1 << 3;  // There are sleepers or callbacks.
-  static constexpr uint32_t kLocked = 1 << 4;   // Guards `stop_` and `callbacks_`, and the status.
+  static constexpr uint32_t kSleepers = 1 << 3;
+  static constexpr uint32_t kLocked = 1 << 4;  // Guards `stop_` and `callbacks_`, and the status.
   static constexpr uint32_t kTaken = 1 << 5;
   static constexpr uint32_t kPromiseGone = 1 << 6;
   static constexpr uint32_t kFutureGone = 1 << 7;
+  static constexpr uint32_t kCallbacks = 1 << 8;
 
   static FutureStatus StatusOf(uint32_t word) { return FutureStatus(word & kStatusMask); }
   static bool IsFinal(uint32_t word) { return StatusOf(word) >= FutureStatus::kSucceeded; }
@@ -94,7 +95,8 @@ class FutureCore {
   template <typename Change>
   uint32_t Transition(Change change);
   void Unlock();
-  void Announce();
+  bool Advance(FutureStatus status);
+  static void RunCallbacks(Callback* newest);
   void Release(uint32_t side);
 
   std::atomic<uint32_t> word_{0};

@@ -1,0 +1,53 @@
+#include "core/src/timer_heap.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace spool::internal {
+
+uint64_t TimerHeap::Push(TimePoint due, Task&& task) {
+  const auto [id, slot] = tasks_.Add();
+  heap_.push_back({due, id});
+  std::push_heap(heap_.begin(), heap_.end(), Later());
+  slot = std::move(task);
+  return id;
+}
+
+Task TimerHeap::Take(uint64_t id) {
+  if (tasks_.Find(id) == nullptr) return {};
+  Task task = tasks_.Take(id);
+  if (heap_.size() > 8 * tasks_.size() + 256) Sweep();
+  return task;
+}
+
+TimePoint TimerHeap::NextDue() {
+  while (!heap_.empty() && tasks_.Find(heap_.front().id) == nullptr) PopEntry();
+  return heap_.empty() ? TimePoint::max() : heap_.front().due;
+}
+
+std::optional<uint64_t> TimerHeap::PopDue(TimePoint now) {
+  if (NextDue() > now || heap_.empty()) return std::nullopt;
+  const uint64_t id = heap_.front().id;
+  PopEntry();
+  return id;
+}
+
+std::vector<uint64_t> TimerHeap::Waiting() {
+  Sweep();
+  std::vector<uint64_t> ids(heap_.size());
+  std::ranges::transform(heap_, ids.begin(), &Entry::id);
+  return ids;
+}
+
+void TimerHeap::PopEntry() {
+  std::pop_heap(heap_.begin(), heap_.end(), Later());
+  heap_.pop_back();
+}
+
+void TimerHeap::Sweep() {
+  std::erase_if(heap_, [this](const Entry& entry) { return tasks_.Find(entry.id) == nullptr; });
+  heap_.shrink_to_fit();
+  std::make_heap(heap_.begin(), heap_.end(), Later());
+}
+
+}  // namespace spool::internal
