@@ -70,8 +70,8 @@ absl::Status CheckTogether(const TcpOptions& tcp) {
 
 }  // namespace
 
-absl::StatusOr<Invocation> ReadOptions(const std::vector<std::string>& arguments,
-                                       const Environment& environment) {
+absl::StatusOr<OptionsOrText> ReadOptions(const std::vector<std::string>& arguments,
+                                          const Environment& environment) {
   Options options;
   const std::vector<Setting> settings = SettingsOf(options);
   std::filesystem::path config_file;

@@ -43,12 +43,12 @@ struct Options {
 using Environment = std::function<const char*(const char* name)>;
 
 // Options to run with, or the text that --help or --version asks for.
-using Invocation = std::variant<Options, std::string>;
+using OptionsOrText = std::variant<Options, std::string>;
 
 // A flag overrides the environment, which overrides the config file. An error is wrong usage, and
 // names the flag, the variable, or the line and key. `arguments` leaves out the program's name.
-absl::StatusOr<Invocation> ReadOptions(const std::vector<std::string>& arguments,
-                                       const Environment& environment);
+absl::StatusOr<OptionsOrText> ReadOptions(const std::vector<std::string>& arguments,
+                                          const Environment& environment);
 
 }  // namespace spool::server
 

@@ -1,2 +1,2 @@
-spool_add_test(host_test SANITIZED SOURCES credentials_test.cc options_test.cc
+spool_add_test(host_test SANITIZED SOURCES credentials_test.cc memory_limit_test.cc options_test.cc
                LIBRARIES spool_credentials)

@@ -18,7 +18,7 @@ using ::testing::Not;
 
 class OptionsTest : public ::testing::Test {
  protected:
-  absl::StatusOr<Invocation> Read(const std::vector<std::string>& arguments) {
+  absl::StatusOr<OptionsOrText> Read(const std::vector<std::string>& arguments) {
     return ReadOptions(arguments, [this](const char* name) {
       const auto found = variables_.find(name);
       return found == variables_.end() ? nullptr : found->second.c_str();

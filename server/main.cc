@@ -1,0 +1,117 @@
+// spoold: reads its options, wires its parts, and serves until it is asked to stop.
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <iostream>
+
+#include "absl/synchronization/mutex.h"
+#include "server/engine/engine.h"
+#include "server/engine/limits.h"
+#include "server/host/data_directory.h"
+#include "server/host/logging.h"
+#include "server/host/memory_limit.h"
+#include "server/host/options.h"
+#include "server/host/process.h"
+#include "server/journal/journal.h"
+#include "server/metrics/metrics_server.h"
+#include "server/plugins/plugin_catalog.h"
+#include "server/rpc/listeners/listeners.h"
+#include "server/rpc/services.h"
+#include "server/status_macros.h"
+#include "spdlog/spdlog.h"
+#include "spool/cpu_count.h"
+
+namespace spool::server {
+namespace {
+
+constexpr int kWrongUsage = 2;
+constexpr size_t kMemoryJournalBytes = 256 * kMiB;
+constexpr Duration kSignalPoll = std::chrono::milliseconds(20);
+constexpr std::chrono::seconds kClosingLimit(1);
+
+// Returns false if tasks still run at the time-out, or at a second request to stop.
+bool AwaitRunningTasks(Engine& engine, Duration timeout) {
+  const TimePoint deadline = Deadline(timeout);
+  while (!engine.AwaitIdle(std::min(timeout, kSignalPoll))) {
+    if (TakeStopRequest() || std::chrono::steady_clock::now() >= deadline) return false;
+  }
+  return true;
+}
+
+absl::Status Serve(const Options& options) {
+  // Whatever can fail cheaply comes before the engine, which starts the stored tasks.
+  SPOOL_ASSIGN_OR_RETURN(const auto data_dir, DataDirectory::Lock(options.data_dir));
+  SPOOL_ASSIGN_OR_RETURN(const auto tcp, PrepareTcpAccess(options.tcp, data_dir));
+  if (options.metrics) SPOOL_RETURN_IF_ERROR(CheckAvailable(*options.metrics));
+  std::vector plugin_dirs = options.plugin_dirs;
+  plugin_dirs.insert(plugin_dirs.begin(), BundledPluginDirectory());
+  SPOOL_ASSIGN_OR_RETURN(const auto plugins, PluginCatalog::Load(plugin_dirs));
+
+  const Machine machine{.cpus = AvailableCpus(), .memory_limit = MemoryLimit()};
+  SPOOL_ASSIGN_OR_RETURN(const auto disk, Journal::OpenFile(data_dir.journal()));
+  SPOOL_ASSIGN_OR_RETURN(const auto memory, Journal::OpenMemory(std::min(
+                                                kMemoryJournalBytes, machine.memory_limit / 4)));
+  SPOOL_ASSIGN_OR_RETURN(
+      const auto engine,
+      Engine::Open({.catalog = *plugins, .disk = *disk, .memory = *memory, .machine = machine}));
+
+  std::unique_ptr<MetricsServer> metrics;
+  if (options.metrics) {
+    SPOOL_ASSIGN_OR_RETURN(
+        metrics, MetricsServer::Start(*options.metrics, [&] { return engine->pools().List(); }));
+  }
+  Services services(*engine, *plugins);
+  SPOOL_ASSIGN_OR_RETURN(auto listeners, Listeners::Start({.socket = data_dir.socket(),
+                                                           .tcp = tcp,
+                                                           .services = services.All(),
+                                                           .memory_limit = machine.memory_limit}));
+  if (metrics) metrics->SetReady(true);
+  spdlog::info("ready");
+  AwaitStopRequest();
+
+  engine->BeginDrain();
+  if (metrics) metrics->SetReady(false);
+  listeners->FailHealthChecks();
+  spdlog::info("draining: running tasks may finish, unless a second signal comes");
+  if (!AwaitRunningTasks(*engine, options.drain_timeout)) {
+    spdlog::warn("interrupting running tasks: those of disk pools run again at the next start");
+  }
+  const bool tasks_ended = engine->Stop();
+
+  // The journal is synced, so nothing is lost if a stalled client leaves no time to tidy up.
+  ExitWithin(kClosingLimit);
+  listeners.reset();
+  spdlog::info(tasks_ended ? "stopped" : "stopped, although a task ignored its stop request");
+  if (!tasks_ended) std::_Exit(EXIT_SUCCESS);  // Its thread still uses the engine.
+  return absl::OkStatus();
+}
+
+int Main(const std::vector<std::string>& arguments) {
+  const absl::StatusOr<OptionsOrText> parsed = ReadOptions(arguments, std::getenv);
+  if (!parsed.ok()) {
+    std::cerr << "spoold: " << parsed.status().message() << "\nSee spoold --help.\n";
+    return kWrongUsage;
+  }
+  const auto* options = std::get_if<Options>(&*parsed);
+  if (options == nullptr) {
+    std::cout << std::get<std::string>(*parsed);
+    return EXIT_SUCCESS;
+  }
+  CatchSignals();
+  RaiseDescriptorLimit();
+  StartLogging(options->log_level);
+  spdlog::info("spoold {} is starting in {}", SPOOL_VERSION, options->data_dir.string());
+  const absl::Status status = Serve(*options);
+  if (!status.ok()) spdlog::error(std::string(status.message()));
+  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace
+}  // namespace spool::server
+
+int main(int argc, char** argv) {
+  // Debian's Abseil tracks the order of gRPC's locks even in a release build, at great cost.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  return spool::server::Main({argv + 1, argv + argc});
+}
