@@ -3,6 +3,7 @@
 #ifndef SPOOL_SERVER_ENGINE_POOL_SETTINGS_H_
 #define SPOOL_SERVER_ENGINE_POOL_SETTINGS_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -18,21 +19,23 @@ enum class PoolKind : uint8_t { kThreads, kScheduled, kForkJoin };
 enum class Preset : uint8_t { kFixed, kCached, kSingle, kWorkStealing };
 enum class Storage : uint8_t { kDisk, kMemory };
 
+inline constexpr std::array kStorages = {Storage::kMemory, Storage::kDisk};
+
 // proto/spool/v1/pool.proto has the meaning and the default of each.
 struct PoolSettings {
   std::optional<PoolKind> kind;
   std::optional<Preset> preset;
   std::optional<size_t> core_threads;
   std::optional<size_t> max_threads;
-  std::optional<Duration> keep_alive;
+  std::optional<Micros> keep_alive;
   std::optional<bool> core_timeout;
   std::optional<size_t> queue_capacity;  // May be kUnbounded.
   std::optional<OnFull> on_full;
-  std::optional<Duration> grow_after;
+  std::optional<Micros> grow_after;
   std::optional<size_t> parallelism;
   std::optional<bool> async_mode;
   std::optional<Storage> storage;
-  std::optional<Duration> retention;
+  std::optional<Micros> retention;
   std::optional<size_t> input_budget;
   std::optional<size_t> waiting_capacity;
 

@@ -56,6 +56,15 @@ std::string Quoted(std::string_view text) {
   return absl::StrCat("\"", absl::CHexEscape(shown), shown.size() < text.size() ? "...\"" : "\"");
 }
 
+std::string Listed(const std::vector<std::string>& names) {
+  std::string list;
+  for (const std::string& name : names) {
+    if (list.size() > kKiB) return list + ", ...";
+    absl::StrAppend(&list, list.empty() ? "" : ", ", name);
+  }
+  return list.empty() ? "(none)" : list;
+}
+
 absl::Status CheckName(const char* what, std::string_view name) {
   const auto allowed = [](char c) {
     return absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.';
@@ -70,8 +79,8 @@ absl::Status CheckName(const char* what, std::string_view name) {
                    " letters, digits, '-', '_' and '.', starting with a letter or digit"));
 }
 
-absl::Status CheckDuration(const char* what, Duration duration) {
-  if (duration >= Duration::zero() && duration <= kMaxDuration) return absl::OkStatus();
+absl::Status CheckDuration(const char* what, Micros duration) {
+  if (duration >= Micros::zero() && duration <= kMaxDuration) return absl::OkStatus();
   return Refuse(Reason::kInvalid,
                 absl::StrCat(what, " must be between 0 and ", kMaxDuration.count(), " years"));
 }

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "server/engine/wall_clock.h"
@@ -36,9 +37,12 @@ std::optional<Reason> ReasonOf(const absl::Status& status);
 // A client's text as it may stand in a message or a log: quoted, escaped and short.
 std::string Quoted(std::string_view text);
 
+// Names for a message, with commas. Cut short, since a status travels in a header.
+std::string Listed(const std::vector<std::string>& names);
+
 // `what` names the thing in the message: "pool", "keep_alive".
 absl::Status CheckName(const char* what, std::string_view name);
-absl::Status CheckDuration(const char* what, Duration duration);
+absl::Status CheckDuration(const char* what, Micros duration);
 
 }  // namespace spool::server
 

@@ -67,6 +67,8 @@ class TaskCounts {
     return *this;
   }
 
+  bool operator==(const TaskCounts&) const = default;
+
  private:
   static size_t Slot(TaskState state) {
     return static_cast<size_t>(state) - static_cast<size_t>(TaskState::kSucceeded);
@@ -95,7 +97,7 @@ struct TaskInfo {
   std::string output;
   size_t output_size = 0;
   OutputState output_state = OutputState::kNone;
-  std::string error;  // Any bytes that a plugin gave.
+  std::string error;
 
   std::string waiting_for;
   bool overdue = false;

@@ -34,7 +34,7 @@ class TaskType {
   virtual ~TaskType() = default;
 
   // Runs a task on the calling thread; many threads call this at once. `output` arrives empty, and
-  // leaves with the result or the error's message.
+  // leaves with the result, or with the error's message as at most 4 KiB of valid UTF-8.
   virtual Verdict Run(const Invocation& invocation, std::string& output) const noexcept = 0;
 };
 

@@ -7,15 +7,16 @@
 
 namespace spool::server {
 
-using Duration = std::chrono::microseconds;
-using WallTime = std::chrono::sys_time<Duration>;
+// The precision of all that the engine stores.
+using Micros = std::chrono::microseconds;
+using WallTime = std::chrono::sys_time<Micros>;
 
 class WallClock {
  public:
   virtual ~WallClock() = default;
 
   virtual WallTime Now() const {
-    return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
+    return std::chrono::time_point_cast<Micros>(std::chrono::system_clock::now());
   }
 
   static const WallClock& Real() {

@@ -1,0 +1,63 @@
+// What a batch has yet to store: gathers its outcomes into blocks, and works out which rows each
+// commit must add and remove.
+
+#ifndef SPOOL_SERVER_ENGINE_LEDGER_H_
+#define SPOOL_SERVER_ENGINE_LEDGER_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "server/engine/inputs.h"
+#include "server/engine/records.h"
+#include "server/engine/store.h"
+
+namespace spool::server {
+
+// What the recorder writes for a batch in one go.
+struct LedgerEntry {
+  bool adds_batch = false;
+  bool adds_inputs = false;
+  bool erases_inputs = false;
+  bool finishes_batch = false;
+  std::vector<OutcomeBlock> blocks;
+  TaskCounts counts;
+
+  void Write(const BatchHeader& batch, const Inputs& inputs, WallTime now,
+             StoreWriter& writer) const;
+};
+
+// Not thread-safe: its batch's mutex guards it.
+class Ledger {
+ public:
+  // For a batch that is being admitted. Nothing is due until it is sealed.
+  Ledger() = default;
+
+  // For a batch that was read back from the store, with the outcomes that it had there.
+  Ledger(uint32_t count, const std::vector<Outcome>& stored);
+
+  // Admission is over, and accepted the first `count` tasks.
+  void Seal(uint32_t count);
+
+  // Takes the payload's buffer if it is large.
+  void Add(const Outcome& outcome, std::string& payload);
+
+  // True, once for each entry, when there is something to write.
+  bool BecameDue();
+
+  LedgerEntry TakeEntry(bool durable);
+
+ private:
+  uint32_t count_ = 0;
+  uint32_t taken_ = 0;  // Outcomes that have gone into entries.
+  bool sealed_ = false;
+  bool due_ = false;
+  bool batch_taken_ = false;
+  bool inputs_taken_ = false;
+  bool all_succeeded_ = true;
+  std::vector<OutcomeBlock> blocks_;
+};
+
+}  // namespace spool::server
+
+#endif  // SPOOL_SERVER_ENGINE_LEDGER_H_
