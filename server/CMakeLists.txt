@@ -11,9 +11,7 @@ add_subdirectory(host)
 add_subdirectory(metrics)
 add_subdirectory(rpc)
 
-if(TARGET spool_rpc)
 add_executable(spoold main.cc)
 target_link_libraries(spoold PRIVATE spool_host spool_journal spool_listeners spool_metrics spool_rpc
                                      absl::synchronization)
 install(TARGETS spoold)
-endif()
