@@ -97,8 +97,6 @@ class SegmentedFifo {
     return true;
   }
 
-  size_t segment_count() const { return segments_.size(); }
-
  private:
   static constexpr uint64_t kFirst = 1;
 

@@ -1,5 +1,19 @@
 add_subdirectory(model)
 
+spool_add_test(core_test SANITIZED
+  SOURCES
+    admission_test.cc
+    cpu_count_test.cc
+    future_test.cc
+    life_cycle_test.cc
+    scheduled_test.cc
+    stress_test.cc
+    task_test.cc
+    threads_test.cc
+    timer_queue_test.cc
+  LIBRARIES spool::core)
+target_precompile_headers(core_test PRIVATE <gmock/gmock.h>)
+
 find_package(nlohmann_json REQUIRED)
 spool_add_test(jdk_traces_test SANITIZED
   SOURCES jdk_traces_test.cc

@@ -5,6 +5,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <malloc.h>
 
 #include <atomic>
 #include <chrono>
@@ -21,6 +22,18 @@ namespace spool {
 using namespace std::chrono_literals;  // NOLINT(google-build-using-namespace)
 
 inline constexpr std::chrono::seconds kPatience{60};
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
+// What malloc has handed out. A sanitizer's allocator does not say, and gives 0.
+inline size_t AllocatedBytes() {
+  const struct mallinfo2 info = mallinfo2();
+  return info.uordblks + info.hblkhd;
+}
 
 // Polls `condition` until it holds.
 template <typename Condition>

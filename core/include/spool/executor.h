@@ -13,6 +13,7 @@
 
 #include "spool/duration.h"
 #include "spool/future.h"
+#include "spool/internal/invoke.h"
 #include "spool/task.h"
 
 namespace spool {
@@ -140,6 +141,21 @@ class ExecutorService : public Executor {
     auto [task, future] = internal::Package(std::forward<F>(function));
     const internal::Receipt receipt = Admit(task, priority);
     return {std::move(future), receipt};
+  }
+
+  // Submits each of `functions`, a sized range that is copied from unless it is an rvalue, and
+  // waits. The futures come in the same order, all done: what missed the time-out is cancelled. If
+  // one is rejected, the rest are cancelled.
+  template <typename Functions>
+  auto InvokeAll(Functions&& functions, Duration timeout = kForever) {
+    return internal::InvokeAll(*this, std::forward<Functions>(functions), Deadline(timeout));
+  }
+
+  // Returns the result of the first to succeed, and cancels the rest. Throws what Get does for the
+  // last to end if none succeeds, TimeoutError, or std::invalid_argument if there is none.
+  template <typename Functions>
+  auto InvokeAny(Functions&& functions, Duration timeout = kForever) {
+    return internal::InvokeAny(*this, std::forward<Functions>(functions), Deadline(timeout));
   }
 
   // Refuses new tasks and lets the queue finish. Does not wait.

@@ -209,22 +209,28 @@ class Promise {
   }
 
   // Inside a task: calls `function` unless the future is cancelled, and completes the future with
-  // what it returns or throws. Meanwhile, cancelling the future asks this task to stop.
+  // what it returns or throws. Meanwhile, cancelling the future asks this task to stop. False if
+  // `function` was not called.
   template <typename F>
-  void Fulfil(F& function) {
-    if (!Start()) return Drop(DropReason::kCancelled);
+  bool Fulfil(F& function) {
+    if (!Start()) {
+      Drop(DropReason::kCancelled);
+      return false;
+    }
     std::exception_ptr error;
     try {
       if constexpr (std::is_void_v<T>) {
         internal::Call(function, this_task::Token());
-        return SetValue();
+        SetValue();
       } else {
-        return SetValue(internal::Call(function, this_task::Token()));
+        SetValue(internal::Call(function, this_task::Token()));
       }
+      return true;
     } catch (...) {
       error = std::current_exception();
     }
     SetException(std::move(error));  // After the handler, so that this thread has let go of it.
+    return true;
   }
 
   // The steps of a task that runs many times. Each returns false if the future was cancelled.
@@ -246,7 +252,9 @@ namespace internal {
 // The task behind a future.
 template <typename F>
 struct Job {
-  void operator()() { promise.Fulfil(function); }
+  void operator()() {
+    if (!promise.Fulfil(function)) TellDropped(function, DropReason::kCancelled);
+  }
 
   void Drop(DropReason reason) {
     TellDropped(function, reason);

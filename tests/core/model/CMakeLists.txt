@@ -6,6 +6,7 @@ spool_add_test(model_test
     model_check.cc
     relacy_bridge.cc
     fork_join_model_test.cc
+    queue_model_test.cc
     ${core}/src/fork_join/thief.cc
     ${core}/src/fork_join/work_deque.cc)
 target_include_directories(model_test PRIVATE shadow ${core}/include)
