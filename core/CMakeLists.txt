@@ -36,6 +36,11 @@ install(TARGETS spool_core EXPORT spool_core)
 install(DIRECTORY include/spool TYPE INCLUDE)
 
 target_sources(spool_core PRIVATE
+  src/fork_join/crew.cc
+  src/fork_join/fork_join_pool.cc
+  src/fork_join/fork_worker.cc
   src/fork_join/heavy_fence.cc
+  src/fork_join/scoped_job.cc
+  src/fork_join/spawned_job.cc
   src/fork_join/thief.cc
   src/fork_join/work_deque.cc)

@@ -85,8 +85,6 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
   // Moves both thread limits, to make up for workers that block.
   void Compensate(int threads);
 
-  // A hint, for any thread.
-  bool HasQueued() const { return !queue_.LooksEmpty(); }
   SideWork* side_work() const { return side_work_.get(); }
 
  private:

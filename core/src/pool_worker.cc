@@ -34,7 +34,7 @@ void PoolCore::Work(Workers::iterator worker) {
   {
     const ThreadFactory factory = worker->options->thread_factory;
     CallHook("on_start", factory.on_start);
-    if (side_work_ != nullptr) side_work_->Attach();
+    if (side_work_ != nullptr) side_work_->Attach(worker->stop);
     while (worker->next || TakeNext(*worker)) Run(*worker);
     if (side_work_ != nullptr) side_work_->Detach();
     CallHook("on_exit", factory.on_exit);
@@ -55,7 +55,10 @@ bool PoolCore::TakeNext(Worker& worker) {
   const auto side_work_pending = [this] { return side_work_ != nullptr && side_work_->Pending(); };
   while (true) {
     if (worker.busy) {
-      if (side_work_ != nullptr) side_work_->Run();
+      if (side_work_ != nullptr) {
+        side_work_->Run(/*steal=*/side_work_->Pending() &&
+                        (worker.pass == TaskQueue::kNoPass || queue_.LooksEmpty()));
+      }
       if (worker.stop.Token().StopRequested()) [[unlikely]]
         worker.pass = TaskQueue::kNoPass;
       const TaskQueue::Attempt attempt = queue_.TryPop(worker.pass, worker.next);
@@ -81,6 +84,7 @@ bool PoolCore::TakeNext(Worker& worker) {
       if (worker.options->queue_capacity == 0) worker.parker.Spin();
       clock_.Park(worker.parker, *deadline);
     }
+    if (worker.next && side_work_ != nullptr) side_work_->PassOn();
     if (worker.next) return true;
     if (!worker.busy) return false;
   }

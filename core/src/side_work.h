@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "spool/stop_token.h"
+
 namespace spool::internal {
 
 // Work that reaches a pool's threads without passing through its queue: the fork/join pool's
@@ -15,13 +17,16 @@ class SideWork {
  public:
   virtual ~SideWork() = default;
 
-  // When the calling thread joins the pool, and when it leaves.
-  virtual void Attach() = 0;
+  // When the calling thread joins the pool, and when it leaves. Its tasks will all use `stop`.
+  virtual void Attach(StopSource& stop) = 0;
   virtual void Detach() = 0;
 
-  // Runs work until it finds none, and leaves none that only this thread could run. True if it
-  // ran any. Called before each look at the queue.
-  virtual bool Run() = 0;
+  // Runs all of this thread's own work, and with `steal` some of another's. Called after each task
+  // and before each look at the queue.
+  virtual void Run(bool steal) = 0;
+
+  // Calls another worker if work is pending. For one that was called, and took a task instead.
+  virtual void PassOn() = 0;
 
   // Whether Run might find something.
   virtual bool Pending() = 0;

@@ -17,9 +17,12 @@ bool StopToken::SleepFor(Duration duration) const {
 }
 
 void StopSource::RequestStop(StopReason reason) {
+  // Read first, as the source may go once its task has seen the request.
+  internal::StopRelay* const relay = internal::StopRelay::Of(*this);
   uint32_t none = 0;
   if (reason_.compare_exchange_strong(none, static_cast<uint32_t>(reason))) {
     internal::FutexWake(&reason_, INT_MAX);
+    if (relay != nullptr) relay->OnStop(reason);
   }
 }
 

@@ -1,3 +1,4 @@
+add_subdirectory(fork_join)
 add_subdirectory(model)
 
 spool_add_test(core_test SANITIZED

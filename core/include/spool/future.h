@@ -180,8 +180,10 @@ class Future {
 template <typename T>
 class Promise {
  public:
-  static std::pair<Promise, Future<T>> Make() {
-    auto* state = new internal::FutureState<T>;
+  static std::pair<Promise, Future<T>> Make() { return Make(new internal::FutureState<T>); }
+
+  // For executors: the two ends of `state`, which they then own.
+  static std::pair<Promise, Future<T>> Make(internal::FutureState<T>* state) {
     return {Promise(state), Future<T>(state)};
   }
 

@@ -36,6 +36,25 @@ class StopToken {
   const std::atomic<uint32_t>* reason_ = nullptr;
 };
 
+class StopSource;
+
+namespace internal {
+
+// Passes a source's stop request on to other sources. It outlives the source.
+class StopRelay {
+ public:
+  virtual void OnStop(StopReason reason) = 0;
+
+  // Makes this the relay of `source`, for any thread to find.
+  void Serve(StopSource& source);
+  static StopRelay* Of(const StopSource& source);
+
+ protected:
+  ~StopRelay() = default;
+};
+
+}  // namespace internal
+
 class StopSource {
  public:
   // From any thread. The first reason wins.
@@ -47,10 +66,21 @@ class StopSource {
   void Reset() { reason_.store(0, std::memory_order_relaxed); }
 
  private:
+  friend class internal::StopRelay;
+
   std::atomic<uint32_t> reason_{0};
+  std::atomic<internal::StopRelay*> relay_{nullptr};
 };
 
 namespace internal {
+
+inline void StopRelay::Serve(StopSource& source) {
+  source.relay_.store(this, std::memory_order_release);
+}
+
+inline StopRelay* StopRelay::Of(const StopSource& source) {
+  return source.relay_.load(std::memory_order_acquire);
+}
 
 inline constinit thread_local StopSource* current_stop = nullptr;
 

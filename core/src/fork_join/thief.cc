@@ -19,6 +19,19 @@ bool Thief::RunOwn(WorkDeque::End end) {
   return job != nullptr;
 }
 
+bool Thief::RunStolen() {
+  ForkJob* job = nullptr;
+  const auto look = [&] {
+    job = Scan(Manner::kWait);
+    return job != nullptr || !signal_.Raised();
+  };
+  if (!look() && !SpinUntil(look)) job = Scan(Manner::kForce);
+  if (job == nullptr) return false;
+  signal_.PassOn();
+  Run(*job);
+  return true;
+}
+
 void Thief::Await(ForkJob& job, WorkDeque& home) {
   if (deque_.Claim(job, home)) return Run(job);
   while (!job.Done()) {

@@ -8,7 +8,6 @@
 #include "core/src/fork_join/work_deque.h"
 #include "spool/internal/atomic.h"
 #include "spool/internal/fork_stack.h"
-#include "spool/internal/spin.h"
 
 namespace spool::internal {
 
@@ -30,22 +29,9 @@ class Thief {
   // Runs a job that the innermost running job left in the deque, or any if none is running.
   bool RunOwn(WorkDeque::End end);
 
-  // Opens the deque, and runs a job from another. Waits a few microseconds for the owners to share
-  // before it forces them, unless the signal drops or `give_up()` holds first.
-  template <typename Predicate>
-  bool RunStolen(Predicate give_up) {
-    if (!deque_.settled()) deque_.Open();
-    ForkJob* job = nullptr;
-    const auto look = [&] {
-      job = Scan(WorkDeque::Manner::kWait);
-      return job != nullptr || !signal_.Raised() || give_up();
-    };
-    if (!look() && !SpinUntil(look)) job = Scan(WorkDeque::Manner::kForce);
-    if (job == nullptr) return false;
-    signal_.PassOn();
-    Run(*job);
-    return true;
-  }
+  // Runs a job from another deque, if it finds one. This one must be settled. Gives the owners a
+  // few microseconds to share before it forces them.
+  bool RunStolen();
 
   // Returns when `job`, which was pushed on `home`, is done. Runs it if nobody has taken it.
   // Otherwise runs only the waiting job's own children and descendants of `job`: other work might

@@ -44,7 +44,8 @@ class Pool : public Scenario, internal::WorkSignal {
       for (Worker& worker : workers_) worker.parker.Unpark();
     }
     while (!over_.load(kRelaxed)) {
-      if (!self.thief->RunStolen([] { return false; })) Sleep(self);
+      if (!self.thief->deque().settled()) self.thief->deque().Open();
+      if (!self.thief->RunStolen()) Sleep(self);
     }
     self.thief->deque().Detach();
   }

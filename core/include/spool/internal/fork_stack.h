@@ -68,6 +68,8 @@ class ForkStack {
     return false;
   }
 
+  bool empty() const { return top_.load(std::memory_order_relaxed) == nullptr; }
+
   // Takes back the last push of a thread that has no deque.
   void Clear() { top_.store(nullptr, std::memory_order_relaxed); }
 

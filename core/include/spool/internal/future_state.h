@@ -29,6 +29,8 @@ enum class FutureStatus : uint8_t {
 
 namespace internal {
 
+class SpawnedJob;
+
 // One word holds the status, the flags and who still owns the state, so that a task that nobody
 // is waiting for yet costs two atomic operations in all: one to start and one to finish.
 class FutureCore {
@@ -63,6 +65,8 @@ class FutureCore {
   // Throws std::logic_error the second time.
   void MarkTaken();
   void ReleaseFuture();
+  // The job that will complete this future, if it came from Spawn.
+  virtual SpawnedJob* Spawned() const { return nullptr; }
 
   // The promise's side.
 
@@ -106,7 +110,7 @@ class FutureCore {
 };
 
 template <typename T>
-struct FutureState final : FutureCore {
+struct FutureState : FutureCore {
   std::optional<std::conditional_t<std::is_void_v<T>, std::monostate, T>> value;
 };
 

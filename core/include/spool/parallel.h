@@ -1,0 +1,101 @@
+// Loops over a range of indices, split in halves by Join.
+//
+// `grain` is the most indices that one call gets. With 0 there are some dozens of calls for each
+// worker, which evens out all but the most lopsided work. Once a call has thrown, or the task is
+// asked to stop, no more calls start; the loop throws when those under way have ended.
+
+#ifndef SPOOL_PARALLEL_H_
+#define SPOOL_PARALLEL_H_
+
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <variant>
+
+#include "spool/fork.h"
+
+namespace spool {
+namespace internal {
+
+size_t AutomaticGrain(size_t count);
+
+template <typename Index, typename T, typename Map, typename Combine>
+class Reduction {
+ public:
+  Reduction(Map& map, Combine& combine, size_t grain)
+      : map_(map), combine_(combine), grain_(grain) {}
+
+  // In unsigned arithmetic, where the widest signed range does not overflow.
+  static size_t Count(Index begin, Index end) {
+    return static_cast<size_t>(end) - static_cast<size_t>(begin);
+  }
+
+  // Empty if a call elsewhere has thrown, in which case that exception is on its way up.
+  std::optional<T> Reduce(Index begin, Index end) {
+    if (failed_.load(std::memory_order_relaxed)) return std::nullopt;
+    const size_t count = Count(begin, end);
+    if (count <= grain_) return NoteFailure([&] { return map_(begin, end); });
+    const auto middle = static_cast<Index>(begin + static_cast<Index>(count / 2));
+    auto halves = spool::Join([&] { return Reduce(begin, middle); },  //
+                              [&] { return Reduce(middle, end); });
+    if (!halves.first || !halves.second) return std::nullopt;
+    return NoteFailure(
+        [&] { return combine_(std::move(*halves.first), std::move(*halves.second)); });
+  }
+
+ private:
+  template <typename F>
+  T NoteFailure(F function) {
+    try {
+      return function();
+    } catch (...) {
+      failed_.store(true, std::memory_order_relaxed);
+      throw;
+    }
+  }
+
+  Map& map_;
+  Combine& combine_;
+  const size_t grain_;
+  std::atomic<bool> failed_ = false;
+};
+
+}  // namespace internal
+
+// Calls `map(from, to)` on parts that cover [begin, end), and folds the results from left to right
+// with `combine`, which must be associative and need not be commutative. Returns `if_empty` for an
+// empty range. For a given `grain` the parts and the grouping are always the same, and so is a sum
+// of floating-point numbers.
+template <std::integral Begin, std::integral End, typename T, typename Map, typename Combine>
+T ParallelReduce(Begin begin, End end, T if_empty, Map&& map, Combine&& combine, size_t grain = 0) {
+  using Index = std::common_type_t<Begin, End>;
+  using Reduction = internal::Reduction<Index, T, Map, Combine>;
+  const auto first = static_cast<Index>(begin);
+  const auto last = static_cast<Index>(end);
+  if (first >= last) return if_empty;
+  if (grain == 0) grain = internal::AutomaticGrain(Reduction::Count(first, last));
+  return Reduction(map, combine, grain).Reduce(first, last).value();
+}
+
+// Calls `body(from, to)` on parts that cover [begin, end), or `body(index)` on each index.
+template <std::integral Begin, std::integral End, typename Body>
+void ParallelFor(Begin begin, End end, Body&& body, size_t grain = 0) {
+  using Index = std::common_type_t<Begin, End>;
+  const auto part = [&body](Index from, Index to) {
+    if constexpr (std::invocable<Body&, Index, Index>) {
+      body(from, to);
+    } else {
+      for (Index index = from; index != to; ++index) body(index);
+    }
+    return std::monostate();
+  };
+  const auto nothing = [](std::monostate, std::monostate) { return std::monostate(); };
+  ParallelReduce(begin, end, std::monostate(), part, nothing, grain);
+}
+
+}  // namespace spool
+
+#endif  // SPOOL_PARALLEL_H_
