@@ -35,3 +35,5 @@ spool_generate(${GRPC_PROTO_DIR} grpc/health/v1/health)
 
 install(TARGETS spool_proto EXPORT spool_client)
 install(DIRECTORY spool DESTINATION ${CMAKE_INSTALL_DATADIR}/spool/proto)
+
+add_subdirectory(cron)

@@ -19,6 +19,7 @@ endfunction()
 
 add_subdirectory(core)
 if(SPOOL_BUILD_DAEMON)
+  add_subdirectory(proto)
   add_subdirectory(server)
   add_subdirectory(e2e)
 endif()
