@@ -1,0 +1,20 @@
+find_package(Threads REQUIRED)
+find_package(TBB REQUIRED)
+find_package(Java 17 REQUIRED COMPONENTS Development)
+find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
+include(UseJava)
+
+add_library(bench_workloads STATIC workloads.cc)
+target_include_directories(bench_workloads PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(bench_workloads PUBLIC Threads::Threads)
+
+foreach(contender spool tbb asio)
+  add_executable(bench_${contender} ${contender}.cc)
+  target_link_libraries(bench_${contender} PRIVATE bench_workloads)
+endforeach()
+target_link_libraries(bench_spool PRIVATE spool::core)
+target_link_libraries(bench_tbb PRIVATE TBB::tbb)
+target_include_directories(bench_asio SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+add_jar(bench_jdk Jdk.java OUTPUT_DIR ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+add_custom_target(library_benchmark DEPENDS bench_spool bench_tbb bench_asio bench_jdk)
