@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/plugins/plugin_text.h"
 #include "spdlog/spdlog.h"
+#include "spool/fork_join_pool.h"
 
 // Lives on the stack of the thread that runs the task. The plugin writes straight into the engine's
 // string, so a result costs one copy and at most one allocation.
@@ -104,8 +105,18 @@ int32_t Sleep(spool_task* task, int64_t nanoseconds) noexcept {
 // Runs two functions that each return whether they did all their work, and returns whether both
 // did.
 template <typename Left, typename Right>
-bool Both(spool_task* /*task*/, Left left, Right right) {
-  return left() && right();
+bool Both(spool_task* task, Left left, Right right) {
+  // Off a fork-join pool the library would fork into its common pool, past this pool's bounds.
+  if (ForkJoinPool::Current() == nullptr) return left() && right();
+  try {
+    const auto [left_whole, right_whole] = spool::Join(left, right);
+    return left_whole && right_whole;
+  } catch (const CancelledError&) {
+    NoteStop(task, true);  // The library skipped a side.
+  } catch (const std::length_error&) {
+    task->forked_too_deep.store(true, std::memory_order_relaxed);
+  }
+  return false;
 }
 
 // Calls into the plugin unless the task is to stop, and returns whether it did.
