@@ -7,7 +7,7 @@
 
 #include "spool/client.h"
 
-namespace CLI {
+namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
 }
 

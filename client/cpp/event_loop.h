@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-struct gpr_timespec;
+struct gpr_timespec;  // NOLINT(readability-identifier-naming)
 namespace grpc {
 class CompletionQueue;
 }
