@@ -8,3 +8,7 @@ foreach(suite IN LISTS suites)
   set_tests_properties(e2e.${name} PROPERTIES
     ENVIRONMENT SPOOL_BIN_DIR=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endforeach()
+
+spool_add_test(client_test SOURCES client_test.cc LIBRARIES spool::client)
+target_compile_definitions(client_test PRIVATE SPOOLD_PATH="$<TARGET_FILE:spoold>")
+add_dependencies(client_test spoold)

@@ -105,6 +105,12 @@ class Cli:
     def await_state(self, task_id, state):
         wait_until(lambda: self.state(task_id) == state, f"task {task_id} to be {state}")
 
+    def await_release(self, task_id):
+        def released():
+            return self.json("task", "get", task_id)["output_state"] == "OUTPUT_STATE_RELEASED"
+
+        wait_until(released, f"the release of task {task_id}")
+
     def stats(self, pool="default"):
         """A pool's statistics, with numbers as numbers and a short `state`."""
         stats = self.json("pool", "stats", pool)
