@@ -1,3 +1,4 @@
+find_package(absl CONFIG REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 
@@ -37,3 +38,4 @@ install(TARGETS spool_proto EXPORT spool_client)
 install(DIRECTORY spool DESTINATION ${CMAKE_INSTALL_DATADIR}/spool/proto)
 
 add_subdirectory(cron)
+add_subdirectory(text)

@@ -8,7 +8,8 @@ add_executable(spool_cli
 set_target_properties(spool_cli PROPERTIES OUTPUT_NAME spool)
 target_compile_definitions(spool_cli PRIVATE SPOOL_VERSION="${PROJECT_VERSION}")
 target_include_directories(spool_cli PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(spool_cli PRIVATE spool::client CLI11::CLI11 absl::cleanup absl::str_format absl::strings
+target_link_libraries(spool_cli PRIVATE spool::client spool_cron spool_text CLI11::CLI11
+                                        absl::cleanup absl::str_format absl::strings
                                         absl::synchronization absl::time)
 
 install(TARGETS spool_cli)

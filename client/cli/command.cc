@@ -29,10 +29,12 @@ Exit status: 0 done; 1 refused, timed out, or the task did not succeed; 2 wrong 
 CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string& help,
                       Command::Parser parser) {
   const auto parse = [name, parser = std::move(parser)](const CLI::results_t& values) {
-    try {
-      parser(values.back());
-    } catch (const std::invalid_argument& expected) {
-      throw CLI::ValidationError(name, "'" + values.back() + "' is not " + expected.what());
+    for (const std::string& value : values) {
+      try {
+        parser(value);
+      } catch (const std::invalid_argument& expected) {
+        throw CLI::ValidationError(name, "'" + value + "' is not " + expected.what());
+      }
     }
     return true;
   };
@@ -96,6 +98,12 @@ Command& Command::Option(const std::string& name, const std::string& value, cons
   return *this;
 }
 
+Command& Command::RepeatedOption(const std::string& name, const std::string& value,
+                                 const std::string& help, Parser parser) {
+  AddValue(*app_, name, help + "; repeats", std::move(parser))->type_name(value)->take_all();
+  return *this;
+}
+
 Command& Command::Flag(const std::string& names, const std::string& help,
                        std::function<void(bool)> set) {
   app_->add_flag_function(names, [set = std::move(set)](int64_t count) { set(count > 0); }, help);
@@ -108,6 +116,11 @@ Command& Command::Flag(const std::string& names, const std::string& help, bool& 
 
 Command& Command::Exclusive(const std::string& one, const std::string& other) {
   app_->get_option(one)->excludes(app_->get_option(other));
+  return *this;
+}
+
+Command& Command::Needs(const std::string& one, const std::string& other) {
+  app_->get_option(one)->needs(app_->get_option(other));
   return *this;
 }
 

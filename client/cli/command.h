@@ -43,11 +43,16 @@ class Command {
   Command& OptionalArgument(const std::string& name, const std::string& help, Parser parser);
   Command& Option(const std::string& name, const std::string& value, const std::string& help,
                   Parser parser);
+  // `parser` is called for each time that the option is given.
+  Command& RepeatedOption(const std::string& name, const std::string& value,
+                          const std::string& help, Parser parser);
   // `names` may hold a negation, as in "--x,!--no-x".
   Command& Flag(const std::string& names, const std::string& help, std::function<void(bool)> set);
   Command& Flag(const std::string& names, const std::string& help, bool& flag);
   // The two options cannot be given together.
   Command& Exclusive(const std::string& one, const std::string& other);
+  // The first option can be given only with the second.
+  Command& Needs(const std::string& one, const std::string& other);
   // What the command does. It throws `Failure` to end with another exit status than 0.
   void Run(Action action);
 

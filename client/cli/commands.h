@@ -22,6 +22,7 @@ void AddDaemonCommands(Command& top);
 struct TaskArguments {
   std::string pool;
   std::string type;
+  std::string key;
   // A result is released only once it has been printed.
   client::TaskOptions options{.keep_result = true};
 

@@ -112,7 +112,7 @@ class Feeder {
     if (!task.options.request_id.empty()) {
       options_.request_id = absl::StrCat(task.options.request_id, "/", number);
     }
-    item.future = client_.Submit(task.pool, task.type, input, options_);
+    item.future = client_.Submit(task.pool, task.type, input, options_, task.key);
     return input.size();
   }
 

@@ -31,13 +31,17 @@ std::optional<std::string> FormatField(const pb::Message& message,
   switch (field->type()) {
     case pb::FieldDescriptor::TYPE_BOOL:
       return reflection.GetBool(message, field) ? "yes" : "no";
+    case pb::FieldDescriptor::TYPE_SINT32:
+      return std::to_string(reflection.GetInt32(message, field));
+    case pb::FieldDescriptor::TYPE_DOUBLE:
+      return FormatRate(reflection.GetDouble(message, field));
     case pb::FieldDescriptor::TYPE_UINT32:
       return std::to_string(reflection.GetUInt32(message, field));
     case pb::FieldDescriptor::TYPE_UINT64: {
       const uint64_t number = reflection.GetUInt64(message, field);
       const std::string& name = field->name();
-      const bool bytes =
-          name.ends_with("_size") || name.ends_with("_bytes") || name.ends_with("_budget");
+      const bool bytes = name.ends_with("_size") || name.ends_with("_bytes") ||
+                         name.ends_with("_budget") || name == "memory_limit";
       return bytes ? FormatSize(number) : std::to_string(number);
     }
     case pb::FieldDescriptor::TYPE_ENUM:
@@ -65,12 +69,20 @@ void AddFields(Table& table, const pb::Message& message, const std::string& inde
   const pb::Reflection& reflection = *message.GetReflection();
   for (int i = 0; i < type.field_count(); ++i) {
     const pb::FieldDescriptor* field = type.field(i);
-    if (field->is_repeated()) continue;
+    const std::string label = indent + absl::StrReplaceAll(field->name(), {{"_", " "}});
+    if (field->is_repeated()) {
+      if (field->message_type() == nullptr) continue;
+      for (int n = 0; n < reflection.FieldSize(message, field); ++n) {
+        table.Add({label, std::to_string(n + 1)});
+        AddFields(table, reflection.GetRepeatedMessage(message, field, n), indent + "  ");
+      }
+      continue;
+    }
     if (!reflection.HasField(message, field) &&
         (field->has_presence() || !type.name().ends_with("Stats")))
       continue;
     const std::optional<std::string> value = FormatField(message, field);
-    table.Add({indent + absl::StrReplaceAll(field->name(), {{"_", " "}}), value.value_or("")});
+    table.Add({label, value.value_or("")});
     if (!value) AddFields(table, reflection.GetMessage(message, field), indent + "  ");
   }
 }

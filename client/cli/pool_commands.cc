@@ -19,59 +19,6 @@ std::shared_ptr<Request> ForPool(Command& command) {
   return request;
 }
 
-template <typename Enum>
-void AddChoice(Command& command, Text name, Text value, v1::PoolSettings& settings,
-               void (v1::PoolSettings::*set)(Enum), Text remark) {
-  const auto* type = google::protobuf::GetEnumDescriptor<Enum>();
-  command.Option(name, value, Choices(type) + remark, [&settings, set, type](Text text) {
-    (settings.*set)(static_cast<Enum>(ParseEnum(type, text)));
-  });
-}
-
-void SetQueue(v1::PoolSettings& settings, Text text) {
-  if (text == "unbounded") return settings.set_unbounded_queue(true);
-  try {
-    settings.set_queue_capacity(ParseNumber(text));
-  } catch (const std::invalid_argument&) {
-    throw std::invalid_argument("a number of tasks, or `unbounded`");
-  }
-}
-
-void AddSettings(Command& command, v1::PoolSettings& s) {
-  using Settings = v1::PoolSettings;
-  AddChoice(command, "--kind", "KIND", s, &Settings::set_kind, " (default: threads)");
-  AddChoice(command, "--preset", "PRESET", s, &Settings::set_preset, "");
-  command
-      .Option("--core", "N", "Threads kept even when idle (default: one for each CPU)",
-              [&s](Text text) { s.set_core_threads(ParseCount(text)); })
-      .Option("--max", "N", "Threads beyond the core start when the queue is full",
-              [&s](Text text) { s.set_max_threads(ParseCount(text)); })
-      .Option("--keep-alive", "DURATION",
-              "Idle threads beyond the core leave after this (default: 60s)",
-              [&s](Text text) { *s.mutable_keep_alive() = ParseProtoDuration(text); })
-      .Flag("--core-timeout,!--no-core-timeout", "Lets idle core threads leave too",
-            [&s](bool on) { s.set_core_timeout(on); })
-      .Option("--queue", "N|unbounded",
-              "Tasks that may be queued; 0 is a hand-off (default: 100000)",
-              [&s](Text text) { SetQueue(s, text); });
-  AddChoice(command, "--on-full", "POLICY", s, &Settings::set_on_full, " (default: abort)");
-  command
-      .Option("--grow-after", "DURATION", "A task queued this long starts a thread, up to --max",
-              [&s](Text text) { *s.mutable_grow_after() = ParseProtoDuration(text); })
-      .Option("--parallelism", "N", "A fork-join pool's workers (default: one for each CPU)",
-              [&s](Text text) { s.set_parallelism(ParseCount(text)); })
-      .Flag("--async", "A fork-join worker takes its own tasks oldest first",
-            [&s](bool on) { s.set_async_mode(on); });
-  AddChoice(command, "--storage", "STORAGE", s, &Settings::set_storage, " (default: disk)");
-  command
-      .Option("--retain", "DURATION", "How long finished tasks are kept (default: 24h)",
-              [&s](Text text) { *s.mutable_retention() = ParseProtoDuration(text); })
-      .Option("--input-budget", "SIZE", "Input that unfinished tasks may hold (default: 256MiB)",
-              [&s](Text text) { s.set_input_budget(ParseSize(text)); })
-      .Option("--waiting-capacity", "N", "Delayed tasks that may be held (default: 1000000)",
-              [&s](Text text) { s.set_waiting_capacity(ParseNumber(text)); });
-}
-
 const Table::Row& Header() {
   static const Table::Row kHeader = {"NAME",      "KIND",   "STORAGE", "STATE",
                                      "THREADS",   "ACTIVE", "QUEUED",  "WAITING",
@@ -121,11 +68,14 @@ std::shared_ptr<Request> AddChange(Command& command,
 }
 
 void AddCreate(Command command) {
-  AddSettings(command, *AddChange(command, &Admin::CreatePool)->mutable_settings());
+  AddSettings(command, PoolSpellings(),
+              *AddChange(command, &Admin::CreatePool)->mutable_settings());
 }
 
 void AddUpdate(Command command) {
-  AddSettings(command, *AddChange(command, &Admin::UpdatePool)->mutable_settings());
+  const auto request = AddChange(command, &Admin::UpdatePool);
+  AddSettings(command, PoolSpellings(), *request->mutable_settings(),
+              request->mutable_update_mask());
 }
 
 void AddList(Command command) {
@@ -178,8 +128,9 @@ void AddShutdown(Command command) {
 
 void AddAwait(Command command) {
   const auto request = ForPool<v1::AwaitTerminationRequest>(command);
-  command.Option("--timeout", "DURATION", "Gives up after this long",
-                 [request](Text text) { *request->mutable_timeout() = ParseProtoDuration(text); });
+  command.Option("--timeout", "DURATION", "Gives up after this long", [request](Text text) {
+    *request->mutable_timeout() = ToProto(ParseDuration(text));
+  });
   command.Run([request](Session& session) {
     const v1::AwaitTerminationResponse answer = Must(session.Admin().AwaitTermination(*request));
     if (session.json) Show(session, answer);
@@ -198,12 +149,15 @@ void AddPoolCommands(Command& top) {
   AddCreate(pool.Add("create", "Creates a pool", R"(Examples:
   spool pool create images --core 4 --queue 1000 --on-full block
   spool pool create sorters --kind fork-join --parallelism 8
+  spool pool create mail --rate 10/s --timeout 30s --retries 5
+  spool pool create risky --isolation process --memory-limit 512MiB
   spool pool create scratch --preset cached --storage memory)"));
   AddUpdate(pool.Add("update", "Changes the given settings of a live pool, all at once",
-                     R"(--kind, --preset, --async and --storage are fixed when a pool is created.
+                     R"(--kind, --preset, --async, --storage and --isolation are fixed at creation.
 
-Example:
-  spool pool update images --core 8 --max 16)"));
+Examples:
+  spool pool update images --core 8 --max 16
+  spool pool update mail --rate none)"));
   AddList(pool.Add("list", "Lists the pools"));
   AddGet(pool.Add("get", "Shows a pool's settings and statistics"));
   AddStats(pool.Add("stats", "Shows a pool's statistics"));

@@ -1,11 +1,15 @@
 #include <unistd.h>
 
 #include <memory>
+#include <stdexcept>
+#include <vector>
 
+#include "absl/strings/str_split.h"
 #include "client/cli/commands.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/items.h"
 #include "client/cli/output.h"
+#include "client/cli/progress.h"
 #include "client/cli/values.h"
 #include "spool/admin.h"
 
@@ -26,11 +30,29 @@ v1::Task Describe(Session& session, v1::Task known) {
   return Must(std::move(answer)).task();
 }
 
+// On a terminal, returns once the task has finished.
+void ShowProgress(Session& session, client::TaskFuture& future) {
+  TaskProgress progress(session);
+  while (progress.enabled() && !future.WaitFor(TaskProgress::kInterval)) {
+    if (const absl::StatusOr<uint64_t> id = future.Id(); id.ok()) progress.Update(*id);
+  }
+}
+
+void AddIds(const std::string& text, std::vector<uint64_t>& ids) {
+  // An empty list is more likely a submission that failed than a wish to wait for nothing.
+  const std::vector<std::string> words =
+      absl::StrSplit(text, absl::ByAnyChar(", \r\n"), absl::SkipEmpty());
+  if (words.empty()) throw std::invalid_argument("a task's id, or a list of them");
+  for (const std::string& word : words) ids.push_back(ParseNumber(word));
+}
+
 void Run(Session& session, const SubmitArguments& arguments) {
   const TaskArguments& task = arguments.task;
   const std::string input = arguments.input.Read();
   const CancelOnInterrupt interrupt(session);
-  client::TaskFuture future = session.Client().Submit(task.pool, task.type, input, task.options);
+  client::TaskFuture future =
+      session.Client().Submit(task.pool, task.type, input, task.options, task.key);
+  ShowProgress(session, future);
   const absl::StatusOr<std::string_view> result = future.Get();
   if (interrupt.interrupted()) return;
   if (!session.json) {
@@ -51,7 +73,8 @@ void Submit(Session& session, const SubmitArguments& arguments) {
   TaskArguments task = arguments.task;
   task.options.detach = true;
   const std::string input = arguments.input.Read();
-  client::TaskFuture future = session.Client().Submit(task.pool, task.type, input, task.options);
+  client::TaskFuture future =
+      session.Client().Submit(task.pool, task.type, input, task.options, task.key);
   const uint64_t id = Must(future.Id());
   if (session.json) return Show(session, Describe(session, future.Outcome()));
   Print(std::to_string(id) + '\n');
@@ -76,6 +99,26 @@ void TaskArguments::AddTo(Command& command) {
       .Option("--at", "TIME", "Starts no sooner than this time",
               [this](const std::string& text) { options.at = ParseTime(text); })
       .Exclusive("--delay", "--at")
+      .Option("--start-within", "DURATION", "Times out unless it starts this soon from now",
+              [this](const std::string& text) { options.start_within = ParseDuration(text); })
+      .Option("--start-by", "TIME", "Times out unless it starts by this time",
+              [this](const std::string& text) { options.start_by = ParseTime(text); })
+      .Exclusive("--start-within", "--start-by")
+      .Option("--timeout", "DURATION|none", "For each attempt (default: the pool's)",
+              [this](const std::string& text) { options.timeout = ParseTimeout(text); })
+      .Option("--retries", "N", "Attempts after the first, if it fails (default: the pool's)",
+              [this](const std::string& text) { options.retries = ParseCount(text); })
+      .Option("--backoff", "DURATION", "Before the first retry; doubles (default: the pool's)",
+              [this](const std::string& text) { options.backoff = ParseDuration(text); })
+      .Option("--priority", "N", "Higher priorities start first (default: 0)",
+              [this](const std::string& text) { options.priority = ParsePriority(text); })
+      .Option("--key", "KEY", "A pool's tasks of one key run one at a time, in order", Name(key))
+      .RepeatedOption("--after", "ID[,ID]", "Starts once that task has succeeded",
+                      [this](const std::string& text) { AddIds(text, options.after); })
+      .Flag("--any-outcome", "Starts however those tasks ended", options.after_any_outcome)
+      .Flag("--append-results", "Appends those tasks' results to the input", options.append_results)
+      .Needs("--any-outcome", "--after")
+      .Needs("--append-results", "--after")
       .Option("--request-id", "ID", "Makes a repeat safe: it gets the first one's task",
               Name(options.request_id))
       .Flag("--no-result", "Keeps the outcome and drops the result", options.no_result);
@@ -101,7 +144,8 @@ Examples:
       Run);
   Add(top.Add("submit", "Submits one task and prints its id", R"(Examples:
   id=$(spool submit default sleep 5s) && spool task wait "$id"
-  spool submit default echo hello --delay 10m --request-id greeting-1)"),
+  spool submit default echo hello --delay 10m --request-id greeting-1
+  spool submit default sha256 --after "$id" --append-results --retries 3 --timeout 1m)"),
       Submit);
 }
 

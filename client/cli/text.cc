@@ -58,15 +58,6 @@ std::string Printable(std::string_view bytes, size_t limit) {
   return text;
 }
 
-bool IsUtf8(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const size_t length = FirstCharacter(bytes).length;
-    if (length == 0) return false;
-    bytes.remove_prefix(length);
-  }
-  return true;
-}
-
 size_t Width(std::string_view text) {
   return text.size() - std::ranges::count_if(text, IsContinuation);
 }

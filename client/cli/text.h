@@ -12,7 +12,6 @@ namespace spool::cli {
 // UTF-8, become escapes. Past `limit` characters the rest is "...".
 std::string Printable(std::string_view bytes, size_t limit = SIZE_MAX);
 
-bool IsUtf8(std::string_view bytes);
 // Characters in valid UTF-8.
 size_t Width(std::string_view text);
 

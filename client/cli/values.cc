@@ -1,118 +1,29 @@
 #include "client/cli/values.h"
 
-#include <google/protobuf/descriptor.h>
-#include <google/protobuf/util/time_util.h>
-
-#include <map>
-#include <stdexcept>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
-#include "absl/time/time.h"
-#include "client/cli/text.h"
+#include <google/protobuf/field_mask.pb.h>
 
 namespace spool::cli {
-namespace {
-
-using google::protobuf::EnumDescriptor;
-
-// Any spelling that differs only in case and in `_` for `-` is the same word.
-std::string Word(absl::string_view text) {
-  return absl::StrReplaceAll(absl::AsciiStrToLower(text), {{"_", "-"}});
-}
-
-}  // namespace
-
-uint64_t ParseNumber(const std::string& text, uint64_t most) {
-  uint64_t number = 0;
-  if (!absl::SimpleAtoi(text, &number) || number > most) {
-    throw std::invalid_argument(absl::StrCat("a whole number from 0 to ", most));
-  }
-  return number;
-}
-
-uint32_t ParseCount(const std::string& text) {
-  return ParseNumber(text, std::numeric_limits<uint32_t>::max());
-}
-
-uint64_t ParseSize(const std::string& text) {
-  const std::map<std::string, double> units = {
-      {"", 1},      {"b", 1},        {"kb", 1e3},     {"mb", 1e6},     {"gb", 1e9},
-      {"tb", 1e12}, {"kib", 0x1p10}, {"mib", 0x1p20}, {"gib", 0x1p30}, {"tib", 0x1p40}};
-  const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
-  const auto unit = units.find(Word(absl::StripAsciiWhitespace(text.substr(digits))));
-  double number = 0;
-  if (unit == units.end() || !absl::SimpleAtod(text.substr(0, digits), &number) ||
-      number * unit->second >= 0x1p63) {
-    throw std::invalid_argument("a size, such as 4096 or 64MiB");
-  }
-  return static_cast<uint64_t>(number * unit->second);
-}
-
-std::chrono::nanoseconds ParseDuration(const std::string& text) {
-  absl::Duration duration;
-  if (!absl::ParseDuration(text, &duration) || duration < absl::ZeroDuration() ||
-      duration > absl::Hours(100 * 365 * 24)) {
-    throw std::invalid_argument("a duration of up to 100 years, such as 250ms, 1.5s, 10m or 48h");
-  }
-  return absl::ToChronoNanoseconds(duration);
-}
-
-google::protobuf::Duration ParseProtoDuration(const std::string& text) {
-  return google::protobuf::util::TimeUtil::NanosecondsToDuration(ParseDuration(text).count());
-}
-
-std::chrono::sys_time<std::chrono::microseconds> ParseTime(const std::string& text) {
-  absl::Time time;
-  if (!absl::ParseTime(absl::RFC3339_full, text, &time, nullptr) || time < absl::UnixEpoch() ||
-      time >= absl::FromCivil(absl::CivilYear(10000), absl::UTCTimeZone())) {
-    throw std::invalid_argument("a time with its zone, such as 2030-01-31T09:00:00Z");
-  }
-  return std::chrono::sys_time(std::chrono::microseconds(absl::ToUnixMicros(time)));
-}
 
 Command::Parser Name(std::string& name) {
-  return [&name](const std::string& text) {
-    if (text.empty() || !IsUtf8(text)) throw std::invalid_argument("a name in UTF-8");
-    name = text;
-  };
+  return [&name](const std::string& text) { name = ParseName(text); };
 }
 
-int ParseEnum(const EnumDescriptor* type, const std::string& text) {
-  for (int i = 1; i < type->value_count(); ++i) {
-    const auto* value = type->value(i);
-    if (Word(text) == FormatEnum(type, value->number()) || text == value->name()) {
-      return value->number();
+void AddSettings(Command& command, std::span<const Spelling> spellings,
+                 google::protobuf::Message& settings, google::protobuf::FieldMask* mask) {
+  for (const Spelling& spelling : spellings) {
+    const auto assign = [&spelling, &settings, mask](const std::string& text) {
+      spelling.Assign(text, settings);
+      if (mask != nullptr) mask->add_paths(spelling.field);
+    };
+    const std::string name = spelling.name;
+    if (spelling.form != Form::kSwitch) {
+      command.Option("--" + name, spelling.Placeholder(), spelling.Help(settings), assign);
+      continue;
     }
+    // Only a live setting needs a way back.
+    command.Flag("--" + name + (spelling.optional ? ",!--no-" + name : ""), spelling.help,
+                 [assign](bool on) { assign(on ? "true" : "false"); });
   }
-  throw std::invalid_argument("one of " + Choices(type));
-}
-
-std::string FormatEnum(const EnumDescriptor* type, int value) {
-  const auto* known = type->FindValueByNumber(value);
-  if (known == nullptr) return absl::StrCat(value);
-  return Word(known->name().substr(type->value(0)->name().rfind("UNSPECIFIED")));
-}
-
-std::string Choices(const EnumDescriptor* type) {
-  std::string choices;
-  for (int i = 1; i < type->value_count(); ++i) {
-    absl::StrAppend(&choices, i > 1 ? ", " : "", FormatEnum(type, type->value(i)->number()));
-  }
-  return choices;
-}
-
-std::string FormatDuration(const google::protobuf::Duration& duration) {
-  return absl::FormatDuration(absl::Seconds(duration.seconds()) +
-                              absl::Nanoseconds(duration.nanos()));
-}
-
-std::string FormatTime(const google::protobuf::Timestamp& time) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ",
-                          absl::FromUnixSeconds(time.seconds()) + absl::Nanoseconds(time.nanos()),
-                          absl::UTCTimeZone());
 }
 
 }  // namespace spool::cli

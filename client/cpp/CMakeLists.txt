@@ -2,7 +2,7 @@ find_package(absl CONFIG REQUIRED)
 
 add_library(spool_client STATIC
   admin.cc batch.cc channel.cc client.cc endpoint.cc event_loop.cc ledger.cc outbox.cc
-  pool_stream.cc status.cc task_future.cc)
+  pool_stream.cc status.cc task_future.cc task_options.cc)
 add_library(spool::client ALIAS spool_client)
 set_target_properties(spool_client PROPERTIES EXPORT_NAME client POSITION_INDEPENDENT_CODE ON)
 target_compile_features(spool_client PUBLIC cxx_std_20)

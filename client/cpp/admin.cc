@@ -94,6 +94,10 @@ absl::StatusOr<v1::CancelTaskResponse> Admin::CancelTask(
   return Call(channel_, &Tasks::CancelTask, request);
 }
 
+absl::StatusOr<v1::RetryTaskResponse> Admin::RetryTask(const v1::RetryTaskRequest& request) const {
+  return Call(channel_, &Tasks::RetryTask, request);
+}
+
 absl::StatusOr<v1::ListTasksResponse> Admin::ListTasks(const v1::ListTasksRequest& request) const {
   return Call(channel_, &Tasks::ListTasks, request);
 }
@@ -146,6 +150,19 @@ absl::StatusOr<std::string> Admin::ReadOutput(uint64_t id) const {
     return channel_.Conclude(context, status);
   }
   return output;
+}
+
+absl::Status Admin::WatchTasks(
+    const v1::WatchTasksRequest& request,
+    const std::function<bool(const v1::WatchTasksResponse&)>& read) const {
+  grpc::ClientContext context;  // Cancels the call if it is left early.
+  channel_.Prepare(context);
+  Tasks tasks(channel_.get());
+  const auto reader = tasks.WatchTasks(&context, request);
+  for (v1::WatchTasksResponse response; reader->Read(&response);) {
+    if (!read(response)) return absl::OkStatus();
+  }
+  return channel_.Conclude(context, reader->Finish());
 }
 
 absl::Status Admin::CancelTasks(std::span<const v1::IdRange> ids, Timeout timeout) const {

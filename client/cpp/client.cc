@@ -26,10 +26,10 @@ class Client::Streams {
   }
 
   internal::BatchEntry Submit(std::string_view pool, std::string_view type, std::string_view input,
-                              const TaskOptions& options) {
+                              const TaskOptions& options, std::string_view key) {
     auto lock = connection_->loop.Acquire();
     if (last_ == nullptr || last_->ended() || last_->pool() != pool) last_ = &Open(pool);
-    return last_->Submit(lock, type, input, options);
+    return last_->Submit(lock, type, input, options, key);
   }
 
   absl::Status CancelAll(internal::Deadline deadline) {
@@ -74,8 +74,8 @@ Client& Client::operator=(Client&&) noexcept = default;
 Client::~Client() = default;
 
 TaskFuture Client::Submit(std::string_view pool, std::string_view type, std::string_view input,
-                          const TaskOptions& options) {
-  auto [batch, index] = streams_->Submit(pool, type, input, options);
+                          const TaskOptions& options, std::string_view key) {
+  auto [batch, index] = streams_->Submit(pool, type, input, options, key);
   return {std::move(batch), index};
 }
 

@@ -1,19 +1,18 @@
 #include "client/cpp/outbox.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/util/time_util.h>
 
 #include <algorithm>
 #include <random>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "client/cpp/task_options.h"
 
 namespace spool::client::internal {
 namespace {
 
 using google::protobuf::io::CodedOutputStream;
-using google::protobuf::util::TimeUtil;
 
 constexpr uint32_t kBatchTasks = 2048;
 constexpr size_t kBatchBytes = size_t{256} << 10;
@@ -38,20 +37,6 @@ std::string RandomPrefix() {
   return prefix + "-";
 }
 
-void Fill(v1::SubmitRequest& submit, const TaskOptions& options) {
-  if (options.delay) {
-    *submit.mutable_options()->mutable_delay() =
-        TimeUtil::NanosecondsToDuration(options.delay->count());
-  }
-  if (options.at) {
-    *submit.mutable_options()->mutable_at() =
-        TimeUtil::MicrosecondsToTimestamp(options.at->time_since_epoch().count());
-  }
-  if (options.no_result) submit.mutable_options()->set_no_result(true);
-  submit.set_request_id(options.request_id);
-  submit.set_wait_for_room(options.wait_for_room);
-}
-
 size_t Cost(const Message& message) { return message.body.size() + kMessageOverhead; }
 
 }  // namespace
@@ -62,7 +47,13 @@ void Outbox::Open(std::shared_ptr<Batch> batch) { open_ = std::move(batch); }
 
 bool Outbox::NeedsChunks(std::string_view input) { return input.size() > kChunkBytes; }
 
-uint32_t Outbox::Add(std::string_view input) {
+uint32_t Outbox::Add(std::string_view input, std::string_view key) {
+  if (!key.empty()) {
+    PadKeys();
+    AppendFieldHead(keys_, v1::SubmitRequest::kKeysFieldNumber, key.size());
+    keys_.append(key);
+    ++keyed_;
+  }
   if (NeedsChunks(input)) {
     chunked_size_ = input.size();
     for (size_t offset = kChunkBytes; offset < input.size(); offset += kChunkBytes) {
@@ -77,9 +68,22 @@ uint32_t Outbox::Add(std::string_view input) {
   return open_->Add();
 }
 
-bool Outbox::Full() const { return open_->size() >= kBatchTasks || inputs_.size() >= kBatchBytes; }
+void Outbox::PadKeys() {
+  for (; keyed_ < open_->size(); ++keyed_) {
+    AppendFieldHead(keys_, v1::SubmitRequest::kKeysFieldNumber, 0);
+  }
+}
+
+bool Outbox::Full() const {
+  return open_->size() >= kBatchTasks || inputs_.size() + keys_.size() >= kBatchBytes;
+}
 
 std::shared_ptr<Batch> Outbox::Seal() {
+  if (keyed_ > 0) {
+    PadKeys();
+    inputs_ += std::exchange(keys_, {});
+    keyed_ = 0;
+  }
   v1::SubmitRequest submit;
   submit.set_pool(pool_);
   submit.set_type(open_->type());

@@ -36,7 +36,7 @@ class Outbox {
   const std::shared_ptr<Batch>& open() const { return open_; }
   void Open(std::shared_ptr<Batch> batch);
   // Adds a task to it, and gives the task's index.
-  uint32_t Add(std::string_view input);
+  uint32_t Add(std::string_view input, std::string_view key);
   bool Full() const;
   // Queues its messages, and hands it over.
   std::shared_ptr<Batch> Seal();
@@ -50,6 +50,8 @@ class Outbox {
   size_t DropUnsent();
 
  private:
+  // Gives the empty key to the open batch's tasks that have none.
+  void PadKeys();
   void Push(Message message);
 
   const std::string pool_;
@@ -62,6 +64,9 @@ class Outbox {
   std::string inputs_;
   std::deque<std::string> chunks_;
   size_t chunked_size_ = 0;
+  // The keys of its first `keyed_` tasks, encoded. A batch has none, or one for each task.
+  std::string keys_;
+  uint32_t keyed_ = 0;
 
   std::deque<Message> ready_;
   size_t bytes_ = 0;

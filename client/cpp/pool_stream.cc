@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cpp/status.h"
+#include "client/cpp/task_options.h"
 
 namespace spool::client::internal {
 namespace {
@@ -50,16 +51,15 @@ void PoolStream::Start() {
 }
 
 BatchEntry PoolStream::Submit(Lock& lock, std::string_view type, std::string_view input,
-                              const TaskOptions& options) {
+                              const TaskOptions& options, std::string_view key) {
   if (input.size() > kMaxInputSize) {
     return Refuse(type,
                   Refused(absl::StatusCode::kResourceExhausted, v1::REASON_TOO_LARGE,
                           absl::StrCat("an input of ", input.size(), " bytes is over the limit of ",
                                        kMaxInputSize >> 20, " MiB; split it")));
   }
-  if (options.delay && options.at) {
-    return Refuse(type, Refused(absl::StatusCode::kInvalidArgument, v1::REASON_INVALID,
-                                "a task takes a delay or a start time, not both"));
+  if (const char* mistake = FindMistake(options, key)) {
+    return Refuse(type, Refused(absl::StatusCode::kInvalidArgument, v1::REASON_INVALID, mistake));
   }
   // While the lock is let go, the stream may end and the client may drop it.
   std::shared_ptr<PoolStream> keep_alive;
@@ -74,7 +74,7 @@ BatchEntry PoolStream::Submit(Lock& lock, std::string_view type, std::string_vie
     SealOpenBatch();
   }
   if (!open) outbox_.Open(std::make_shared<Batch>(shared_from_this(), type, options));
-  BatchEntry entry{.batch = open, .index = outbox_.Add(input)};
+  BatchEntry entry{.batch = open, .index = outbox_.Add(input, key)};
   if (outbox_.Full()) {
     SealOpenBatch();
     // A caller that only submits still does its own share of the work.

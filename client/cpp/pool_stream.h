@@ -32,7 +32,7 @@ class PoolStream : public std::enable_shared_from_this<PoolStream> {
 
   // May let go of the lock, to wait for room or to handle events.
   BatchEntry Submit(Lock& lock, std::string_view type, std::string_view input,
-                    const TaskOptions& options);
+                    const TaskOptions& options, std::string_view key);
 
   // Sends `batch` if it is still open, and waits for one of its tasks. False if time ran out.
   bool Await(const Batch& batch, uint32_t index, Stage stage, Deadline deadline);

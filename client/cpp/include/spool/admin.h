@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -55,8 +56,12 @@ class Admin {
   Answer<v1::WaitTaskResponse> WaitTask(const v1::WaitTaskRequest& request,
                                         Timeout timeout = {}) const;
   Answer<v1::CancelTaskResponse> CancelTask(const v1::CancelTaskRequest& request) const;
+  Answer<v1::RetryTaskResponse> RetryTask(const v1::RetryTaskRequest& request) const;
   Answer<v1::ListTasksResponse> ListTasks(const v1::ListTasksRequest& request) const;
   Answer<v1::PurgeTasksResponse> PurgeTasks(const v1::PurgeTasksRequest& request) const;
+  // Passes each answer to `read`, until that returns false or throws, or the stream ends.
+  absl::Status WatchTasks(const v1::WatchTasksRequest& request,
+                          const std::function<bool(const v1::WatchTasksResponse&)>& read) const;
   // A task's whole result, of any size.
   Answer<std::string> ReadOutput(uint64_t id) const;
   // Cancels many tasks in one call.

@@ -16,6 +16,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -64,6 +65,22 @@ struct TaskOptions {
   // Holds the task as WAITING for so long, or until then. Give at most one.
   std::optional<std::chrono::nanoseconds> delay;
   std::optional<std::chrono::sys_time<std::chrono::microseconds>> at;
+  // The task times out unless it has started so soon, or by then. Give at most one.
+  std::optional<std::chrono::nanoseconds> start_within;
+  std::optional<std::chrono::sys_time<std::chrono::microseconds>> start_by;
+  // These three default to the pool's. The time-out is for each attempt, and zero means none. The
+  // back-off is the wait before the first retry, and doubles with each.
+  std::optional<std::chrono::nanoseconds> timeout;
+  std::optional<uint32_t> retries;
+  std::optional<std::chrono::nanoseconds> backoff;
+  // Higher priorities start first.
+  int32_t priority = 0;
+  // Tasks that must succeed first, or with `after_any_outcome` only finish.
+  std::vector<uint64_t> after;
+  bool after_any_outcome = false;
+  // Appends their results to the input. They must still be kept: submit those tasks with `detach`
+  // or `keep_result`.
+  bool append_results = false;
   // Repeating a submission with the same request id gives the first one's task and result, so
   // that result is never released. Such a task travels alone.
   std::string request_id;
@@ -144,9 +161,12 @@ class Client {
   // one of its futures is waited for. Consecutive tasks share a batch if their type and options are
   // the same. A pool admits tasks in the order of these calls.
   //
+  // A pool's tasks of one `key` run one at a time, in that order. It is up to 256 bytes of UTF-8,
+  // and may differ within a batch.
+  //
   // Blocks while 8 MiB for this pool are still to be sent.
   TaskFuture Submit(std::string_view pool, std::string_view type, std::string_view input,
-                    const TaskOptions& options = {});
+                    const TaskOptions& options = {}, std::string_view key = {});
 
   // Gives up: cancels every unfinished task that is not detached, completes every future, and
   // refuses all later submissions. Waits up to `timeout` for ids that are still on their way, and
