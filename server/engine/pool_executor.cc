@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "server/engine/refusal.h"
+#include "spool/fork_join_pool.h"
 #include "spool/scheduled_thread_pool_executor.h"
 #include "spool/thread_pool_executor.h"
 
@@ -16,7 +17,7 @@ typename Executor::Options With(const PoolSettings& settings,
                                 typename Executor::Options options = {}) {
   options.queue_capacity = settings.queue_capacity.value();
   options.on_full = settings.on_full.value();
-  if constexpr (std::is_void_v<Executor>) {
+  if constexpr (std::is_same_v<Executor, ForkJoinPool>) {
     options.parallelism = settings.parallelism.value();
     options.async = settings.async_mode.value();
   } else {
@@ -38,7 +39,7 @@ auto ForKind(const PoolSettings& settings, const Action& action) {
     case PoolKind::kScheduled:
       return action.template operator()<ScheduledThreadPoolExecutor>();
     case PoolKind::kForkJoin:
-      throw std::invalid_argument("this build has no fork-join pools");
+      return action.template operator()<ForkJoinPool>();
     case PoolKind::kThreads:
       break;
   }
