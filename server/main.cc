@@ -13,6 +13,7 @@
 #include "server/host/memory_limit.h"
 #include "server/host/options.h"
 #include "server/host/process.h"
+#include "server/host/sockets.h"
 #include "server/journal/journal.h"
 #include "server/metrics/metrics_server.h"
 #include "server/plugins/plugin_catalog.h"
@@ -42,8 +43,8 @@ bool AwaitRunningTasks(Engine& engine, Duration timeout) {
 absl::Status Serve(const Options& options) {
   // Whatever can fail cheaply comes before the engine, which starts the stored tasks.
   SPOOL_ASSIGN_OR_RETURN(const auto data_dir, DataDirectory::Lock(options.data_dir));
-  SPOOL_ASSIGN_OR_RETURN(const auto tcp, PrepareTcpAccess(options.tcp, data_dir));
-  if (options.metrics) SPOOL_RETURN_IF_ERROR(CheckAvailable(*options.metrics));
+  SPOOL_ASSIGN_OR_RETURN(auto tcp, PrepareTcpAccess(options.tcp, data_dir));
+  if (options.metrics) SPOOL_RETURN_IF_ERROR(ListenOnTcp(*options.metrics).status());
   std::vector plugin_dirs = options.plugin_dirs;
   plugin_dirs.insert(plugin_dirs.begin(), BundledPluginDirectory());
   SPOOL_ASSIGN_OR_RETURN(const auto plugins, PluginCatalog::Load(plugin_dirs));
@@ -63,7 +64,7 @@ absl::Status Serve(const Options& options) {
   }
   Services services(*engine, *plugins);
   SPOOL_ASSIGN_OR_RETURN(auto listeners, Listeners::Start({.socket = data_dir.socket(),
-                                                           .tcp = tcp,
+                                                           .tcp = std::move(tcp),
                                                            .services = services.All(),
                                                            .memory_limit = machine.memory_limit}));
   if (metrics) metrics->SetReady(true);

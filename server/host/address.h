@@ -21,10 +21,6 @@ struct Address {
   uint16_t port = 0;  // 0 lets the kernel choose.
 };
 
-// Says why nothing could listen there now. gRPC and httplib give no reason, and are content with
-// any one of a name's addresses, which would let two daemons share "localhost:7070".
-absl::Status CheckAvailable(const Address& address);
-
 }  // namespace spool::server
 
 #endif  // SPOOL_SERVER_HOST_ADDRESS_H_

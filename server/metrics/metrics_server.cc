@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "server/host/sockets.h"
 #include "server/metrics/exposition.h"
 #include "spdlog/spdlog.h"
 
@@ -44,7 +45,7 @@ absl::StatusOr<std::unique_ptr<MetricsServer>> MetricsServer::Start(Address addr
   httplib::Server& http = *server->http_;
   const int port = Bind(http, address);
   if (port < 0) {
-    absl::Status why = CheckAvailable(address);
+    absl::Status why = ListenOnTcp(address).status();  // httplib gives no reason.
     why.Update(absl::UnavailableError("cannot listen on " + address.ToString()));
     return why;
   }

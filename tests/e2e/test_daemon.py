@@ -1,12 +1,15 @@
 """Starting the daemon: its settings, its data directory and its ports."""
 
 import re
+import resource
 import signal
+import socket
 import stat
 import subprocess
 
 import pytest
 from harness import SPOOLD, environment
+from raw_grpc import Connection
 
 
 def serves(daemon):
@@ -72,6 +75,29 @@ def test_second_daemon_on_a_port_exits(new_daemon, flag, host):
     address = host + first.await_log(r" on 127\.0\.0\.1(:\d+)")[1]
     assert f"{address}: the address is already in use" in new_daemon(flag, address).failure()
     assert serves(first)
+
+
+def test_it_listens_again_after_running_out_of_descriptors(new_daemon):
+    daemon = new_daemon("--listen", "127.0.0.1:0", "--plaintext").start()
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (64, 64))
+    crowd = [socket.create_connection(daemon.address.split(":")) for _ in range(64)]
+    daemon.await_log("new connections have to wait: Too many open files")
+    for connection in crowd:
+        connection.close()
+    assert Connection(daemon.address).health() == "SERVING"
+    assert serves(daemon)
+
+
+def test_it_gets_its_ports_back_at_once_after_a_kill(new_daemon):
+    daemon = new_daemon(
+        "--listen", "localhost:0", "--plaintext", "--metrics", "127.0.0.1:0"
+    ).start()
+    connection = Connection(daemon.address)
+    assert (connection.health(), daemon.http("/healthz")[0]) == ("SERVING", 200)
+    daemon.args = ["--listen", daemon.address, "--plaintext", "--metrics", daemon.metrics_address]
+    daemon.kill()
+    daemon.start()
+    assert (Connection(daemon.address).health(), daemon.http("/healthz")[0]) == ("SERVING", 200)
 
 
 def test_hangup_and_broken_pipe_do_not_stop_it(daemon):

@@ -5,6 +5,6 @@ find_package(OpenSSL 3 REQUIRED)
 add_library(spool_credentials STATIC certificates.cc tcp_access.cc token.cc x509.cc)
 target_link_libraries(spool_credentials PUBLIC spool_host OpenSSL::Crypto)
 
-add_library(spool_listeners STATIC listeners.cc private_socket.cc token_gate.cc)
+add_library(spool_listeners STATIC listeners.cc token_gate.cc)
 target_link_libraries(spool_listeners PUBLIC spool_credentials
                       PRIVATE spool_proto gRPC::grpc++_reflection)

@@ -4,6 +4,7 @@
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -11,9 +12,9 @@
 #include <condition_variable>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_cat.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "server/engine/limits.h"
 #include "server/rpc/listeners/token_gate.h"
@@ -55,8 +56,6 @@ void CaptureLibraryLogs() {
 }
 
 void SetLimits(grpc::ServerBuilder& builder, size_t memory_limit) {
-  // With SO_REUSEPORT a second daemon would silently take half of the connections.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
   // By default gRPC drops a client that pings more than once in five minutes.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
@@ -68,6 +67,21 @@ void SetLimits(grpc::ServerBuilder& builder, size_t memory_limit) {
   quota.Resize(std::clamp(memory_limit / 4, kMinBufferBytes, kMaxBufferBytes));
   quota.SetMaxThreads(kMaxReflectionThreads);
   builder.SetResourceQuota(quota);
+}
+
+// The way in for connections that are to be served under `credentials`.
+Acceptor::Handler AddEntrance(grpc::ServerBuilder& builder,
+                              std::shared_ptr<grpc::ServerCredentials> credentials) {
+  using grpc::experimental::ExternalConnectionAcceptor;
+  const std::shared_ptr<ExternalConnectionAcceptor> entrance =
+      builder.experimental().AddExternalConnectionAcceptor(
+          grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+          std::move(credentials));
+  return [entrance](int connection) {
+    ExternalConnectionAcceptor::NewConnectionParameters parameters;
+    parameters.fd = connection;
+    entrance->HandleNewConnection(&parameters);
+  };
 }
 
 // Each of gRPC 1.51's callback threads sleeps for 100 ms whenever it has had no event for a second,
@@ -87,48 +101,46 @@ void KeepCallbackThreadsAwake(const std::stop_token& stop,
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Listeners>> Listeners::Start(const ListenerOptions& options) {
-  std::unique_ptr<Listeners> listeners(new Listeners());
-  SPOOL_ASSIGN_OR_RETURN(listeners->socket_, PrivateSocket::Prepare(options.socket));
-
+absl::StatusOr<std::unique_ptr<Listeners>> Listeners::Start(ListenerOptions options) {
   CaptureLibraryLogs();
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   SetLimits(builder, options.memory_limit);
   for (grpc::Service* service : options.services) builder.RegisterService(service);
-  builder.AddListeningPort(listeners->socket_->BindAddress(), grpc::InsecureServerCredentials());
-  int port = 0;
-  if (options.tcp) {
-    builder.AddListeningPort(options.tcp->address.ToString(), TokenGate(*options.tcp), &port);
-  }
-  listeners->server_ = builder.BuildAndStart();
-  if (!listeners->server_) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot listen on ", options.socket.string(),
-                     options.tcp ? " and " + options.tcp->address.ToString() : "",
-                     ": gRPC's warning gives the reason"));
-  }
+  const auto open_entrance = AddEntrance(builder, grpc::InsecureServerCredentials());
+  const auto gated_entrance = options.tcp ? AddEntrance(builder, TokenGate(*options.tcp)) : nullptr;
+  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (!server) return absl::InternalError("gRPC did not start: its warning gives the reason");
 
-  for (const char* name : kServiceNames) {
-    listeners->server_->GetHealthCheckService()->SetServingStatus(name, true);
-  }
-  listeners->heartbeat_ =
-      std::jthread(KeepCallbackThreadsAwake, listeners->server_->InProcessChannel({}));
+  std::unique_ptr<Listeners> listeners(new Listeners(options.socket, std::move(server)));
   if (options.tcp) {
-    const Address bound{.host = options.tcp->address.host, .port = static_cast<uint16_t>(port)};
-    spdlog::info("listening on {} ({})", bound.ToString(), options.tcp->tls ? "TLS" : "plaintext");
+    for (UniqueFd& socket : options.tcp->port.sockets) {
+      listeners->acceptors_.emplace_back(std::move(socket), gated_entrance);
+    }
+    spdlog::info("listening on {} ({})", options.tcp->port.address.ToString(),
+                 options.tcp->tls ? "TLS" : "plaintext");
   }
-  SPOOL_RETURN_IF_ERROR(listeners->socket_->Publish());
+  SPOOL_ASSIGN_OR_RETURN(UniqueFd socket, ListenOnUnixSocket(options.socket));
+  listeners->acceptors_.emplace_back(std::move(socket), open_entrance);
   spdlog::info("listening on unix:{}", options.socket.string());
   return listeners;
 }
 
-Listeners::Listeners() = default;
+Listeners::Listeners(std::filesystem::path socket, std::unique_ptr<grpc::Server> server)
+    : socket_(std::move(socket)),
+      server_(std::move(server)),
+      heartbeat_(KeepCallbackThreadsAwake, server_->InProcessChannel({})) {
+  for (const char* name : kServiceNames) {
+    server_->GetHealthCheckService()->SetServingStatus(name, true);
+  }
+}
 
 Listeners::~Listeners() {
+  unlink(socket_.c_str());
+  acceptors_.clear();
   heartbeat_ = {};
-  if (server_) server_->Shutdown(std::chrono::system_clock::now() + kClosingGrace);
+  server_->Shutdown(std::chrono::system_clock::now() + kClosingGrace);
 }
 
 void Listeners::FailHealthChecks() { server_->GetHealthCheckService()->Shutdown(); }

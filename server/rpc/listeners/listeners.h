@@ -5,13 +5,14 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <list>
 #include <memory>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/rpc/listeners/private_socket.h"
+#include "server/host/sockets.h"
 #include "server/rpc/listeners/tcp_access.h"
 
 namespace grpc {
@@ -30,7 +31,7 @@ struct ListenerOptions {
 
 class Listeners {
  public:
-  static absl::StatusOr<std::unique_ptr<Listeners>> Start(const ListenerOptions& options);
+  static absl::StatusOr<std::unique_ptr<Listeners>> Start(ListenerOptions options);
 
   // Gives calls a moment to end, cancels the rest, and waits for their handlers.
   ~Listeners();
@@ -39,10 +40,11 @@ class Listeners {
   void FailHealthChecks();
 
  private:
-  Listeners();
+  Listeners(std::filesystem::path socket, std::unique_ptr<grpc::Server> server);
 
-  std::unique_ptr<PrivateSocket> socket_;
+  std::filesystem::path socket_;
   std::unique_ptr<grpc::Server> server_;
+  std::list<Acceptor> acceptors_;
   std::jthread heartbeat_;
 };
 

@@ -1,6 +1,7 @@
 #include "server/rpc/listeners/tcp_access.h"
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "server/status_macros.h"
@@ -28,11 +29,11 @@ absl::StatusOr<TlsIdentity> IdentityFor(const Address& address, const TcpOptions
 absl::StatusOr<std::optional<TcpAccess>> PrepareTcpAccess(const TcpOptions& options,
                                                           const DataDirectory& data_dir) {
   if (!options.listen) return std::nullopt;
-  SPOOL_RETURN_IF_ERROR(CheckAvailable(*options.listen));
+  SPOOL_ASSIGN_OR_RETURN(TcpPort port, ListenOnTcp(*options.listen));
   SPOOL_ASSIGN_OR_RETURN(const Token token, TokenFor(options, data_dir));
-  TcpAccess access{.address = *options.listen, .token = token};
+  TcpAccess access{.port = std::move(port), .token = token};
   if (!options.plaintext) {
-    SPOOL_ASSIGN_OR_RETURN(access.tls, IdentityFor(access.address, options, data_dir));
+    SPOOL_ASSIGN_OR_RETURN(access.tls, IdentityFor(*options.listen, options, data_dir));
   }
   return access;
 }

@@ -6,21 +6,21 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "server/host/address.h"
 #include "server/host/data_directory.h"
 #include "server/host/options.h"
+#include "server/host/sockets.h"
 #include "server/rpc/listeners/certificates.h"
 #include "server/rpc/listeners/token.h"
 
 namespace spool::server {
 
 struct TcpAccess {
-  Address address;
+  TcpPort port;
   Token token;
   std::optional<TlsIdentity> tls;  // Empty under --plaintext.
 };
 
-// Checks the address, reads the credentials that were given, and generates the others. Without
+// Takes the port, reads the credentials that were given, and generates the others. Without
 // --listen it touches nothing and gives nothing.
 absl::StatusOr<std::optional<TcpAccess>> PrepareTcpAccess(const TcpOptions& options,
                                                           const DataDirectory& data_dir);

@@ -41,7 +41,7 @@ void Judge(void* token, grpc_auth_context* /*peer*/, const grpc_metadata* metada
 // Built on gRPC's C core, since the C++ API takes a metadata processor only together with TLS.
 class GatedCredentials final : public grpc::ServerCredentials {
  public:
-  explicit GatedCredentials(TcpAccess access) : access_(std::move(access)) {}
+  explicit GatedCredentials(const TcpAccess& access) : token_(access.token), tls_(access.tls) {}
 
   // Nothing may replace the gate.
   void SetAuthMetadataProcessor(
@@ -51,9 +51,9 @@ class GatedCredentials final : public grpc::ServerCredentials {
 
  private:
   grpc_server_credentials* NewTransportCredentials() const {
-    if (!access_.tls) return grpc_insecure_server_credentials_create();
-    grpc_ssl_pem_key_cert_pair pair{.private_key = access_.tls->private_key.c_str(),
-                                    .cert_chain = access_.tls->certificate_chain.c_str()};
+    if (!tls_) return grpc_insecure_server_credentials_create();
+    grpc_ssl_pem_key_cert_pair pair{.private_key = tls_->private_key.c_str(),
+                                    .cert_chain = tls_->certificate_chain.c_str()};
     return grpc_ssl_server_credentials_create_ex(nullptr, &pair, 1,
                                                  GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE, nullptr);
   }
@@ -64,11 +64,12 @@ class GatedCredentials final : public grpc::ServerCredentials {
     grpc_server_credentials_set_auth_metadata_processor(
         credentials.get(), {.process = Judge,
                             .destroy = [](void* token) { delete static_cast<Token*>(token); },
-                            .state = new Token(access_.token)});
+                            .state = new Token(token_)});
     return grpc_server_add_http2_port(server, address.c_str(), credentials.get());
   }
 
-  const TcpAccess access_;
+  const Token token_;
+  const std::optional<TlsIdentity> tls_;
 };
 
 }  // namespace
