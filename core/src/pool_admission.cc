@@ -139,7 +139,7 @@ void PoolCore::NotifyWhenRoom(Task callback) {
 Ticket PoolCore::Reserve() {
   const std::lock_guard lock(mutex_);
   Ticket ticket;
-  if (state_ == PoolState::kRunning) {
+  if (state_ == PoolState::kRunning || (state_ == PoolState::kShutdown && OnOwnThread())) {
     ++tickets_;
     ticket.pool_ = shared_from_this();
   }

@@ -198,7 +198,7 @@ class ExecutorService : public Executor {
   // Calls back once the pool has terminated; at once if it has.
   virtual void NotifyWhenTerminated(Task callback) = 0;
 
-  // Empty if the pool is shut down.
+  // Empty if the pool is shut down. After Shutdown its own tasks still get one, to come back with.
   virtual Ticket Reserve() = 0;
 
   // Queues `task` whatever the capacity, and after Shutdown too; any number of times for one of
