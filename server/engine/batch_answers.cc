@@ -1,4 +1,4 @@
-// The half of Batch that faces clients, who are shown only what has been stored.
+// The side of Batch that faces clients, who are shown only what has been stored.
 
 #include <algorithm>
 #include <utility>
@@ -18,8 +18,8 @@ class Batch::Change final : public Recorder::Change {
   void Write(StoreWriter& writer) override {
     const Pool& pool = *batch_->pool_;
     if (pool.forgotten()) return;
-    entry_.Write(batch_->header_, *batch_->inputs_, pool.context().Now(), writer);
-    if (pool.recorder().store().durable()) writer.AddCounts(pool.name(), entry_.counts);
+    entry_.Write(batch_->header_, *batch_->body_, pool.context().Now(), writer);
+    if (batch_->durable()) writer.AddCounts(pool.name(), entry_.counts);
   }
 
   void Committed() override { batch_->Committed(entry_); }
@@ -32,7 +32,7 @@ class Batch::Change final : public Recorder::Change {
 
 std::unique_ptr<Recorder::Change> Batch::TakeChange() {
   Lock lock(mutex_);
-  LedgerEntry entry = ledger_.TakeEntry(pool_->recorder().store().durable());
+  LedgerEntry entry = ledger_.TakeEntry(durable());
   lock.unlock();
   return std::make_unique<Change>(shared_from_this(), std::move(entry));
 }
@@ -44,33 +44,47 @@ void Batch::Committed(const LedgerEntry& entry) {
 
   std::vector<std::pair<std::shared_ptr<Watcher>, TaskInfo>> answers;
   Lock lock(mutex_);
-  stored_ = true;
+  if (!std::exchange(stored_, true)) AnnounceStored();
   const auto submitter = std::exchange(submitter_, nullptr);
   const auto claim = std::exchange(claim_, nullptr);
   if (submitter && submitter->WantsOutcomes()) followers_.push_back(submitter);
   const auto followers = followers_;
+  ChangeFeed& feed = pool_->changes();
   for (const OutcomeBlock& block : entry.blocks) {
     block.ForEach([&](const Outcome& outcome, std::string_view payload) {
       slots_[outcome.index].recorded = true;
+      if (feed.watched()) {
+        feed.Publish({ids_.first + outcome.index, header_.type, outcome.state, outcome.finished,
+                      ErrorOf(outcome, payload)});
+      }
       if (watchers_.empty()) return;
       while (const auto node = watchers_.extract(outcome.index)) {
         const std::shared_ptr<Watcher> watcher = node.mapped().lock();
         if (!watcher) continue;
-        answers.emplace_back(watcher, Describe(header_, outcome, payload, watcher->inline_limit));
+        TaskInfo task = Describe(header_, block, outcome, payload, watcher->inline_limit);
+        AddDetails(task, watcher->inline_limit);
+        answers.emplace_back(watcher, std::move(task));
       }
     });
   }
+  if (entry.finishes_batch) {
+    for (const TimerId timer : {delay_timer_, deadline_timer_}) {
+      if (timer) pool_->context().CancelTimer(timer);
+    }
+  }
   lock.unlock();
 
+  if (header_.options.has_keys) {
+    for (const OutcomeBlock& block : entry.blocks) {
+      for (const Outcome& outcome : block.outcomes) LeaveKeyLine(outcome.index);
+    }
+  }
   if (entry.finishes_batch) pool_->RemoveBatch(*this);
   if (submitter) submitter->OnAccepted(header_);
   for (const auto& follower : followers) {
     for (const OutcomeBlock& block : entry.blocks) follower->OnOutcomes(header_, block);
   }
-  for (auto& [watcher, task] : answers) {
-    if (task.state != TaskState::kSucceeded) AddInput(task, watcher->inline_limit);
-    watcher->done(std::move(task));
-  }
+  for (auto& [watcher, task] : answers) watcher->done(std::move(task));
 }
 
 void Batch::FailedToStore(const absl::Status& cause) {
@@ -83,6 +97,23 @@ void Batch::FailedToStore(const absl::Status& cause) {
                               absl::StrCat("outcome unknown: retry with the same request id. The "
                                            "journal could not be written: ",
                                            cause.message())));
+}
+
+void Batch::SetState(uint32_t index, TaskState state) {
+  slots_[index].state = state;
+  if (stored_ && pool_->changes().watched()) {
+    pool_->changes().Publish({ids_.first + index, header_.type, state, pool_->context().Now()});
+  }
+}
+
+// Catches watchers up with what the tasks did while their ids could not be shown.
+void Batch::AnnounceStored() {
+  if (!pool_->changes().watched()) return;
+  for (uint32_t index = 0; index < header_.count; ++index) {
+    const TaskState state = slots_[index].state;
+    if (state == TaskState::kRunning) SetState(index, TaskState::kQueued);
+    SetState(index, state);
+  }
 }
 
 bool Batch::Visible(TaskId id) const {
@@ -108,24 +139,31 @@ void Batch::List(const TaskQuery& query, std::vector<TaskInfo>& tasks) const {
 TaskInfo Batch::DescribeLive(uint32_t index, size_t inline_limit) const {
   TaskInfo task = Describe(header_, index);
   task.state = slots_[index].state;
-  AddInput(task, inline_limit);
-  if (task.state == TaskState::kWaiting) {
-    task.waiting_for = type_ != nullptr ? "its due time" : "a plugin that provides its type";
-  }
-  if (task.state == TaskState::kRunning) task.attempts = 1;
+  task.attempts = AttemptsMade(index) + (task.state == TaskState::kRunning ? 1 : 0);
+  task.waiting_for = DescribeWaits(index);
+  AddDetails(task, inline_limit);
+  if ((slots_[index].waits & kBackoff) != 0) task.options.due = task.retried.back().retry_at;
   for (const Attempt* attempt : attempts_) {
     if (attempt->index != index) continue;
     task.started = attempt->started;
     task.caller_ran = attempt->by_caller;
     task.overdue = attempt->stop.Token().StopRequested();
+    task.progress = attempt->progress;
+    if (const std::string* version = attempt->version) task.plugin_version = *version;
   }
   return task;
 }
 
-void Batch::AddInput(TaskInfo& task, size_t inline_limit) const {
-  const std::string_view input = (*inputs_)[task.id - ids_.first];
+void Batch::AddDetails(TaskInfo& task, size_t inline_limit) const {
+  const uint32_t index = task.id - ids_.first;
+  if (const auto retries = retries_.find(index); retries != retries_.end()) {
+    task.retried = retries->second.attempts;
+  }
+  if (task.state == TaskState::kSucceeded) return;
+  const std::string_view input = body_->inputs[index];
   task.input_size = input.size();
   if (input.size() <= inline_limit) task.input = input;
+  task.key = body_->KeyOf(index);
 }
 
 Subscription Batch::Watch(TaskId id, size_t inline_limit, std::function<void(TaskInfo)> done) {
@@ -133,8 +171,9 @@ Subscription Batch::Watch(TaskId id, size_t inline_limit, std::function<void(Tas
   if (!Visible(id)) return nullptr;
   const uint32_t index = id - ids_.first;
   // Clients that poll a long task with short deadlines must not pile up.
-  for (auto [entry, end] = watchers_.equal_range(index); entry != end && entry->second.expired();) {
-    entry = watchers_.erase(entry);
+  for (auto last = watchers_.upper_bound(index);
+       last != watchers_.begin() && std::prev(last)->second.expired();) {
+    watchers_.erase(std::prev(last));
   }
   auto watcher = std::make_shared<Watcher>(Watcher{inline_limit, std::move(done)});
   watchers_.emplace(index, watcher);
@@ -145,9 +184,8 @@ std::vector<bool> Batch::Follow(std::shared_ptr<SubmissionObserver> observer) {
   const Lock lock(mutex_);
   std::erase_if(followers_, [](const auto& follower) { return !follower->WantsOutcomes(); });
   followers_.push_back(std::move(observer));
-  std::vector<bool> to_come;
-  to_come.reserve(slots_.size());
-  for (const Slot& slot : slots_) to_come.push_back(!slot.recorded);
+  std::vector<bool> to_come(header_.count);
+  for (uint32_t index = 0; index < header_.count; ++index) to_come[index] = !slots_[index].recorded;
   return to_come;
 }
 

@@ -44,6 +44,7 @@ class Context {
   // The threads on which the caller-runs policy runs tasks.
   ExecutorService& callers() { return callers_; }
 
+  Clock& clock() const { return options_.clock; }
   WallTime Now() const { return options_.wall_clock.Now(); }
 
   // `callback` runs on the one timer thread, so it must not block. Equal times run in order.

@@ -47,10 +47,10 @@ absl::Status Engine::Restore() {
         disk.Commit([&](StoreWriter& writer) { writer.PutPool(contents->pools.front()); }));
   }
   SPOOL_RETURN_IF_ERROR(context_.ids().Open(contents->id_limit));
-  for (const PoolRecord& pool : contents->pools) {
-    SPOOL_RETURN_IF_ERROR(pools_.Restore(pool));
+  SPOOL_RETURN_IF_ERROR(pools_.Restore(contents->pools));
+  for (ScheduleInfo& schedule : contents->schedules) {
+    SPOOL_RETURN_IF_ERROR(schedules_.Restore(std::move(schedule)));
   }
-  for (ScheduleInfo& schedule : contents->schedules) schedules_.Restore(std::move(schedule));
   return absl::OkStatus();
 }
 

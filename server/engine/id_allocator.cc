@@ -23,6 +23,11 @@ std::optional<TaskId> IdAllocator::Take(uint32_t count) {
   return next_ - count;
 }
 
+TaskId IdAllocator::next() const {
+  const std::lock_guard lock(mutex_);
+  return next_;
+}
+
 void IdAllocator::Close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;

@@ -29,6 +29,9 @@ class IdAllocator {
   // The first of `count` consecutive ids. Empty if the store has fallen behind.
   std::optional<TaskId> Take(uint32_t count);
 
+  // Above every id given out so far.
+  TaskId next() const;
+
   // Gives the rest of the block back, so that a clean restart leaves no gap.
   void Close();
 
@@ -38,7 +41,7 @@ class IdAllocator {
   Recorder& recorder_;
   ExecutorService& background_;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   TaskId next_ = 0;
   TaskId limit_ = 0;
   bool extending_ = false;

@@ -9,21 +9,23 @@ namespace spool::server {
 
 namespace {
 
-// A block is read whole, so this bounds what it costs to read one small result.
+// A block is read whole, so these bound what it costs to read one small result.
 constexpr size_t kBlockBytes = 256 * kKiB;
+constexpr size_t kBlockOutcomes = 4'096;
 
 }  // namespace
 
-void LedgerEntry::Write(const BatchHeader& batch, const Inputs& inputs, WallTime now,
+void LedgerEntry::Write(const BatchHeader& batch, const BatchBody& body, WallTime now,
                         StoreWriter& writer) const {
   if (adds_batch) {
     writer.AddBatch(batch, finishes_batch ? std::optional(now) : std::nullopt);
   } else if (finishes_batch) {
     writer.FinishBatch(batch.first_id, now);
   }
-  if (adds_inputs) writer.AddInputs(batch.first_id, inputs);
-  if (erases_inputs) writer.EraseInputs(batch.first_id);
+  if (adds_body) writer.AddBody(batch, body);
+  if (erases_body) writer.EraseBody(batch.first_id);
   for (const OutcomeBlock& block : blocks) writer.AddOutcomes(batch.first_id, block);
+  for (const RetriedAttempt& attempt : retried) writer.AddAttempt(attempt);
 }
 
 Ledger::Ledger(uint32_t count, const std::vector<Outcome>& stored)
@@ -31,7 +33,7 @@ Ledger::Ledger(uint32_t count, const std::vector<Outcome>& stored)
       taken_(stored.size()),
       sealed_(true),
       batch_taken_(true),
-      inputs_taken_(true),
+      body_taken_(true),
       all_succeeded_(std::all_of(stored.begin(), stored.end(), [](const Outcome& outcome) {
         return outcome.state == TaskState::kSucceeded;
       })) {}
@@ -41,9 +43,12 @@ void Ledger::Seal(uint32_t count) {
   sealed_ = true;
 }
 
-void Ledger::Add(const Outcome& outcome, std::string& payload) {
-  if (blocks_.empty() || blocks_.back().payloads.size() + payload.size() > kBlockBytes) {
-    blocks_.emplace_back();
+void Ledger::Add(const Outcome& outcome, std::string& payload, const std::string* version) {
+  if (!outcome.ran) version = version_;
+  if (blocks_.empty() || version != version_ || blocks_.back().outcomes.size() == kBlockOutcomes ||
+      blocks_.back().payloads.size() + payload.size() > kBlockBytes) {
+    blocks_.push_back({.plugin_version = version != nullptr ? *version : ""});
+    version_ = version;
   }
   OutcomeBlock& block = blocks_.back();
   block.outcomes.push_back(outcome);
@@ -55,13 +60,15 @@ void Ledger::Add(const Outcome& outcome, std::string& payload) {
 }
 
 bool Ledger::BecameDue() {
-  if (due_ || !sealed_ || (batch_taken_ && blocks_.empty())) return false;
+  if (due_ || !sealed_ || (batch_taken_ && blocks_.empty() && retried_.empty())) return false;
   due_ = true;
   return true;
 }
 
 LedgerEntry Ledger::TakeEntry(bool durable) {
-  LedgerEntry entry{.adds_batch = !batch_taken_, .blocks = std::exchange(blocks_, {})};
+  LedgerEntry entry{.adds_batch = !batch_taken_,
+                    .blocks = std::exchange(blocks_, {}),
+                    .retried = std::exchange(retried_, {})};
   if (entry.adds_batch) entry.counts.accepted = count_;
   for (const OutcomeBlock& block : entry.blocks) {
     taken_ += block.outcomes.size();
@@ -72,12 +79,12 @@ LedgerEntry Ledger::TakeEntry(bool durable) {
   }
   entry.finishes_batch = taken_ == count_;
 
-  // Inputs are stored to run a task again after a crash, and to show one that did not succeed. A
-  // batch that has succeeded by the time of its first commit never needs them written.
-  const bool needs_inputs = !all_succeeded_ || (durable && !entry.finishes_batch);
-  entry.adds_inputs = needs_inputs && !inputs_taken_;
-  entry.erases_inputs = !needs_inputs && inputs_taken_;
-  inputs_taken_ = needs_inputs;
+  // The body is stored to run a task again after a crash, and to show one that did not succeed. A
+  // batch that has succeeded by the time of its first commit never needs it written.
+  const bool needs_body = !all_succeeded_ || (durable && !entry.finishes_batch);
+  entry.adds_body = needs_body && !body_taken_;
+  entry.erases_body = !needs_body && body_taken_;
+  body_taken_ = needs_body;
   batch_taken_ = true;
   due_ = false;
   return entry;

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "server/engine/inputs.h"
 #include "server/engine/records.h"
 #include "server/engine/store.h"
 
@@ -17,13 +16,14 @@ namespace spool::server {
 // What the recorder writes for a batch in one go.
 struct LedgerEntry {
   bool adds_batch = false;
-  bool adds_inputs = false;
-  bool erases_inputs = false;
+  bool adds_body = false;
+  bool erases_body = false;
   bool finishes_batch = false;
   std::vector<OutcomeBlock> blocks;
+  std::vector<RetriedAttempt> retried;
   TaskCounts counts;
 
-  void Write(const BatchHeader& batch, const Inputs& inputs, WallTime now,
+  void Write(const BatchHeader& batch, const BatchBody& body, WallTime now,
              StoreWriter& writer) const;
 };
 
@@ -39,8 +39,9 @@ class Ledger {
   // Admission is over, and accepted the first `count` tasks.
   void Seal(uint32_t count);
 
-  // Takes the payload's buffer if it is large.
-  void Add(const Outcome& outcome, std::string& payload);
+  // Takes the payload's buffer if it is large. `version` is null if no plugin gave one.
+  void Add(const Outcome& outcome, std::string& payload, const std::string* version);
+  void Add(const RetriedAttempt& attempt) { retried_.push_back(attempt); }
 
   // True, once for each entry, when there is something to write.
   bool BecameDue();
@@ -53,9 +54,11 @@ class Ledger {
   bool sealed_ = false;
   bool due_ = false;
   bool batch_taken_ = false;
-  bool inputs_taken_ = false;
+  bool body_taken_ = false;
   bool all_succeeded_ = true;
   std::vector<OutcomeBlock> blocks_;
+  const std::string* version_ = nullptr;  // The last block's.
+  std::vector<RetriedAttempt> retried_;
 };
 
 }  // namespace spool::server

@@ -13,6 +13,8 @@ Pool::Pool(Context& context, const PoolRecord& record, const PoolSettings& setti
     : context_(context),
       name_(record.name),
       recorder_(context.recorder(settings.storage.value())),
+      rate_limiter_(std::make_shared<RateLimiter>(context)),
+      isolation_(settings.isolation.value()),
       record_(record),
       settings_(settings),
       counts_(counts),
@@ -69,6 +71,9 @@ std::vector<IdRange> Pool::Apply(const PoolRecord& record, const PoolSettings& s
     record_ = record;
     settings_ = settings;
   }
+  memory_limit_ = settings.memory_limit.value_or(SIZE_MAX);
+  kill_grace_ = settings.kill_grace.value();
+  rate_limiter_->SetRate(settings.rate);
   accepting_ = record.state == PoolState::kRunning;
   // This also wakes the submissions that wait for these, to find out about a shutdown or a drain.
   input_budget_.SetLimit(settings.input_budget.value());
@@ -87,7 +92,7 @@ std::vector<IdRange> Pool::Apply(const PoolRecord& record, const PoolSettings& s
 
 std::vector<IdRange> Pool::StopTasks() {
   for (Task& task : executor_->ShutdownNow()) task.Drop(DropReason::kReturned);
-  for (auto batch = BatchFrom(0); batch; batch = BatchFrom(batch->ids().end())) batch->StopTasks();
+  for (const auto& batch : Batches()) batch->StopTasks();
   const std::lock_guard lock(mutex_);
   return std::exchange(returned_, {});
 }
@@ -127,6 +132,14 @@ std::shared_ptr<Batch> Pool::BatchFrom(TaskId id) const {
   const std::lock_guard lock(mutex_);
   const auto entry = batches_.upper_bound(id);
   return entry == batches_.end() ? nullptr : entry->second;
+}
+
+std::vector<std::shared_ptr<Batch>> Pool::Batches() const {
+  std::vector<std::shared_ptr<Batch>> batches;
+  const std::lock_guard lock(mutex_);
+  batches.reserve(batches_.size());
+  for (const auto& [end, batch] : batches_) batches.push_back(batch);
+  return batches;
 }
 
 void Pool::DropBatches() {

@@ -13,10 +13,13 @@
 #include <string>
 #include <vector>
 
+#include "server/engine/change_feed.h"
 #include "server/engine/context.h"
+#include "server/engine/key_lines.h"
 #include "server/engine/observer.h"
 #include "server/engine/pool_info.h"
 #include "server/engine/quota.h"
+#include "server/engine/rate_limiter.h"
 #include "server/engine/recorder.h"
 #include "server/engine/request_claims.h"
 #include "server/engine/store.h"
@@ -40,6 +43,14 @@ class Pool {
   Quota& input_budget() { return input_budget_; }
   Quota& waiting_places() { return waiting_places_; }
   RequestClaims& claims() { return claims_; }
+  KeyLines& key_lines() { return key_lines_; }
+  RateLimiter& rate_limiter() { return *rate_limiter_; }
+  ChangeFeed& changes() { return changes_; }
+
+  Sandbox sandbox() const {
+    return {isolation_, memory_limit_.load(std::memory_order_relaxed),
+            kill_grace_.load(std::memory_order_relaxed)};
+  }
 
   PoolRecord record() const;
   PoolSettings settings() const;
@@ -63,6 +74,8 @@ class Pool {
   void RemoveBatch(const Batch& batch);
   // The live batch that would hold `id`, or failing that the next; null after the last.
   std::shared_ptr<Batch> BatchFrom(TaskId id) const;
+  // Those that are live now, in order.
+  std::vector<std::shared_ptr<Batch>> Batches() const;
   // For when the engine stops: batches and their pool hold each other.
   void DropBatches();
 
@@ -80,6 +93,12 @@ class Pool {
   Quota input_budget_;
   Quota waiting_places_;
   RequestClaims claims_;
+  KeyLines key_lines_;
+  const std::shared_ptr<RateLimiter> rate_limiter_;
+  ChangeFeed changes_;
+  const Isolation isolation_;
+  std::atomic<size_t> memory_limit_ = SIZE_MAX;
+  std::atomic<Micros> kill_grace_{};
   std::atomic<bool> accepting_ = true;
   std::atomic<bool> forgotten_ = false;
   std::atomic<uint64_t> rejected_ = 0;

@@ -17,11 +17,13 @@ namespace {
 
 absl::Status CheckFixedSettings(const PoolSettings& before, const PoolSettings& after) {
   if (before.kind == after.kind && before.preset == after.preset &&
-      before.async_mode == after.async_mode && before.storage == after.storage) {
+      before.async_mode == after.async_mode && before.storage == after.storage &&
+      before.isolation == after.isolation) {
     return absl::OkStatus();
   }
   return Refuse(Reason::kInvalid,
-                "a pool's kind, preset, async mode and storage cannot change: create another pool");
+                "a pool's kind, preset, async mode, storage and isolation cannot change: create "
+                "another pool");
 }
 
 absl::StatusOr<PoolInfo> InfoOf(absl::StatusOr<PoolRegistry::Stopped> changed) {
@@ -42,7 +44,16 @@ PoolRegistry::~PoolRegistry() {
   }
 }
 
-absl::Status PoolRegistry::Restore(const PoolRecord& record) {
+absl::Status PoolRegistry::Restore(const std::vector<PoolRecord>& records) {
+  for (const PoolRecord& record : records) SPOOL_RETURN_IF_ERROR(RestorePool(record));
+  // A task may come after one of any pool, so this waits until all of them are back.
+  for (const auto& pool : All()) {
+    for (const auto& batch : pool->Batches()) SPOOL_RETURN_IF_ERROR(batch->ResumeDependencies());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PoolRegistry::RestorePool(const PoolRecord& record) {
   const auto settings = CheckAndResolve(record.settings);
   if (!settings.ok()) return settings.status();
   Store& store = context_.recorder(settings->storage.value()).store();
@@ -54,11 +65,15 @@ absl::Status PoolRegistry::Restore(const PoolRecord& record) {
   size_t unfinished = 0;
   SPOOL_RETURN_IF_ERROR(store.ForEachUnfinished(record.name, [&](Store::UnfinishedBatch batch) {
     unfinished += batch.header.count - batch.outcomes.size();
-    Batch::Parts parts{.input_bytes = pool->input_budget().Force(batch.inputs.data().size()),
+    Batch::Parts parts{.input_bytes = pool->input_budget().Force(batch.body.inputs.data().size()),
                        .type = context_.FindType(batch.header.type).value_or(nullptr)};
+    if (batch.header.options.has_dependencies) {
+      parts.dependencies = std::make_shared<Dependencies>(*this, batch.body.after,
+                                                          batch.header.options.after_any_outcome);
+    }
     parts.header = std::move(batch.header);
-    parts.inputs = std::make_shared<Inputs>(std::move(batch.inputs));
-    Batch::Restore(pool, std::move(parts), batch.outcomes);
+    parts.body = std::make_shared<BatchBody>(std::move(batch.body));
+    Batch::Restore(pool, std::move(parts), batch.outcomes, batch.retried);
   }));
   if (unfinished > 0) spdlog::info("pool {}: resuming {} stored tasks", record.name, unfinished);
   pool->Apply(record, *settings);
@@ -168,6 +183,12 @@ absl::Status PoolRegistry::Delete(const std::string& name, bool force) {
   Replace(name, nullptr);
   spdlog::info("pool {}: deleted", name);
   return hooks_.on_delete(name);
+}
+
+void PoolRegistry::PluginsChanged() {
+  for (const auto& pool : All()) {
+    for (const auto& batch : pool->Batches()) batch->LookForPlugin();
+  }
 }
 
 void PoolRegistry::Drain() {

@@ -33,8 +33,8 @@ class PoolRegistry {
 
   Context& context() const { return context_; }
 
-  // Brings back a stored pool with its unfinished tasks.
-  absl::Status Restore(const PoolRecord& record);
+  // Brings back the stored pools with their unfinished tasks.
+  absl::Status Restore(const std::vector<PoolRecord>& records);
 
   // These never wait for a change. The lists are in order of name.
   absl::StatusOr<std::shared_ptr<Pool>> Find(std::string_view name) const;
@@ -56,6 +56,9 @@ class PoolRegistry {
 
   absl::Status Delete(const std::string& name, bool force);
 
+  // Starts the stored tasks that were waiting for a plugin that is now there.
+  void PluginsChanged();
+
   // Has each pool take note of the daemon's drain.
   void Drain();
 
@@ -68,6 +71,7 @@ class PoolRegistry {
  private:
   using Edit = std::function<void(PoolRecord&)>;
 
+  absl::Status RestorePool(const PoolRecord& record);
   absl::StatusOr<Stopped> Change(const std::string& name, const Edit& edit);
   absl::StatusOr<Stopped> ChangeLocked(Pool& pool, const Edit& edit);
   absl::StatusOr<PoolSettings> CheckAndResolve(const PoolSettings& settings) const;

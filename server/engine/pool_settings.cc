@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <initializer_list>
 #include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "server/engine/limits.h"
 #include "server/engine/refusal.h"
+#include "server/engine/submit_spec.h"
 #include "server/status_macros.h"
 
 namespace spool::server {
@@ -20,6 +22,10 @@ constexpr size_t kDefaultInputBudget = 256 * kMiB;
 constexpr size_t kCachedThreads = 256;
 constexpr std::chrono::seconds kDefaultKeepAlive{60};
 constexpr std::chrono::hours kDefaultRetention{24};
+constexpr std::chrono::seconds kDefaultKillGrace{2};
+constexpr std::chrono::seconds kDefaultBackoff{1};
+constexpr size_t kLeastMemoryLimit = 16 * kMiB;
+constexpr double kLeastRate = 1e-7;  // About three a year.
 
 template <typename T, typename U>
 T& Default(std::optional<T>& setting, U value) {
@@ -52,6 +58,14 @@ absl::Status CheckKind(const PoolSettings& settings, PoolKind kind) {
     return Invalid(absl::StrCat("that preset does not make a ", NameOf(kind),
                                 " pool: leave out the kind or the preset"));
   }
+  if (settings.isolation == Isolation::kProcess && kind == PoolKind::kForkJoin) {
+    return Invalid(
+        "a fork-join pool cannot have process isolation, since its workers share a task's memory: "
+        "use a thread pool");
+  }
+  if (settings.memory_limit && settings.isolation != Isolation::kProcess) {
+    return Invalid("memory_limit is for worker processes: it needs process isolation");
+  }
   switch (kind) {
     case PoolKind::kThreads:
       return RefuseAnyOf({"parallelism", "async_mode"}, settings, kind,
@@ -73,9 +87,18 @@ absl::Status CheckRanges(const PoolSettings& settings) {
     }
   }
   if (settings.input_budget == 0) return Invalid("input_budget must be above 0");
+  if (settings.memory_limit.value_or(SIZE_MAX) < kLeastMemoryLimit) {
+    return Invalid(
+        absl::StrCat("memory_limit must be at least ", kLeastMemoryLimit / kMiB, " MiB"));
+  }
+  if (settings.rate && !(*settings.rate >= kLeastRate && std::isfinite(*settings.rate))) {
+    return Invalid("rate must be a number above 0: to start nothing, pause the pool");
+  }
   absl::Status status = CheckDuration("keep_alive", settings.keep_alive.value_or(Micros()));
   status.Update(CheckDuration("grow_after", settings.grow_after.value_or(Micros())));
   status.Update(CheckDuration("retention", settings.retention.value_or(Micros())));
+  status.Update(CheckDuration("kill_grace", settings.kill_grace.value_or(Micros())));
+  status.Update(Check({settings.timeout, settings.retries, settings.backoff}));
   return status;
 }
 
@@ -123,6 +146,10 @@ absl::StatusOr<PoolSettings> Resolve(PoolSettings settings, const Machine& machi
   Default(settings.retention, kDefaultRetention);
   Default(settings.input_budget, std::min(kDefaultInputBudget, machine.memory_limit / 4));
   Default(settings.waiting_capacity, kDefaultWaitingCapacity);
+  Default(settings.isolation, Isolation::kThread);
+  Default(settings.kill_grace, kDefaultKillGrace);
+  Default(settings.retries, 0);
+  Default(settings.backoff, kDefaultBackoff);
   return settings;
 }
 

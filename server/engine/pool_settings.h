@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
+#include "server/engine/task_type.h"
 #include "server/engine/wall_clock.h"
 #include "spool/executor.h"
 
@@ -38,6 +39,13 @@ struct PoolSettings {
   std::optional<Micros> retention;
   std::optional<size_t> input_budget;
   std::optional<size_t> waiting_capacity;
+  std::optional<Isolation> isolation;
+  std::optional<size_t> memory_limit;
+  std::optional<Micros> kill_grace;
+  std::optional<Micros> timeout;
+  std::optional<size_t> retries;
+  std::optional<Micros> backoff;
+  std::optional<double> rate;
 
   bool operator==(const PoolSettings&) const = default;
 };
@@ -61,6 +69,13 @@ void ForEachSetting(const Visitor& visit) {
   visit("retention", &PoolSettings::retention);
   visit("input_budget", &PoolSettings::input_budget);
   visit("waiting_capacity", &PoolSettings::waiting_capacity);
+  visit("isolation", &PoolSettings::isolation);
+  visit("memory_limit", &PoolSettings::memory_limit);
+  visit("kill_grace", &PoolSettings::kill_grace);
+  visit("timeout", &PoolSettings::timeout);
+  visit("retries", &PoolSettings::retries);
+  visit("backoff", &PoolSettings::backoff);
+  visit("rate", &PoolSettings::rate);
 }
 
 // What automatic sizes follow.
@@ -69,9 +84,9 @@ struct Machine {
   size_t memory_limit = SIZE_MAX;
 };
 
-// Sets every setting that applies to the pool's kind, but for `preset` and `grow_after`, which have
-// no default. Refuses one that does not apply or is out of range. Whether the sizes and the policy
-// fit together is for the executor to say.
+// Sets every setting that applies to the pool's kind, unless its default is "none". Refuses one
+// that does not apply or is out of range. Whether the sizes and the policy fit together is for the
+// executor to say.
 absl::StatusOr<PoolSettings> Resolve(PoolSettings given, const Machine& machine);
 
 }  // namespace spool::server

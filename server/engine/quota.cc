@@ -32,14 +32,23 @@ Quota::Share Quota::TakeUpTo(size_t amount) {
 }
 
 Quota::Share Quota::Force(size_t amount) {
+  Take(amount);
+  return {this, amount};
+}
+
+bool Quota::HasRoom() const {
+  const std::lock_guard lock(mutex_);
+  return Free() > 0;
+}
+
+void Quota::Take(size_t amount) {
   const std::lock_guard lock(mutex_);
   used_ += amount;
-  return {this, amount};
 }
 
 void Quota::NotifyWhenFree(size_t amount, std::function<void()> wake) {
   std::unique_lock lock(mutex_);
-  if (amount > Free() && amount <= limit_) {
+  if (amount > Free()) {
     waiters_.push_back({amount, std::move(wake)});
     return;
   }

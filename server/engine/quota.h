@@ -53,7 +53,12 @@ class Quota {
   // Past the limit if need be, for tasks that were accepted before a restart.
   Share Force(size_t amount);
 
-  // Calls `wake` once, when `amount` is free or the limit has been set. It must not block.
+  // For a holder that keeps count by itself. Take may pass the limit.
+  bool HasRoom() const;
+  void Take(size_t amount);
+  void GiveBack(size_t amount);
+
+  // Calls `wake` once, when `amount` is free or the limit is next set. It must not block.
   void NotifyWhenFree(size_t amount, std::function<void()> wake);
 
  private:
@@ -63,7 +68,6 @@ class Quota {
   };
 
   size_t Free() const { return limit_ > used_ ? limit_ - used_ : 0; }
-  void GiveBack(size_t amount);
 
   mutable std::mutex mutex_;
   size_t limit_ = 0;

@@ -8,11 +8,13 @@ namespace {
 const char* WhyItNeverRan(TaskState state) {
   switch (state) {
     case TaskState::kCancelled:
-      return "cancelled before it started";
+      return "cancelled while it was queued or waiting";
+    case TaskState::kTimedOut:
+      return "not started by its deadline";
     case TaskState::kDiscarded:
       return "discarded because the pool was full";
     case TaskState::kReturned:
-      return "handed back because the pool was shut down before it started";
+      return "handed back because the pool was shut down";
     default:
       return "";
   }
@@ -25,23 +27,29 @@ TaskInfo Describe(const BatchHeader& batch, uint32_t index) {
           .pool = batch.pool,
           .type = batch.type,
           .request_id = batch.request_id,
-          .submitted = batch.submitted,
-          .due = batch.due};
+          .options = batch.options,
+          .submitted = batch.submitted};
 }
 
-TaskInfo Describe(const BatchHeader& batch, const Outcome& outcome, std::string_view payload,
-                  size_t inline_limit) {
+std::string ErrorOf(const Outcome& outcome, std::string_view payload) {
+  if (outcome.state == TaskState::kSucceeded) return "";
+  return std::string(payload.empty() && !outcome.ran ? WhyItNeverRan(outcome.state) : payload);
+}
+
+TaskInfo Describe(const BatchHeader& batch, const OutcomeBlock& block, const Outcome& outcome,
+                  std::string_view payload, size_t inline_limit) {
   TaskInfo task = Describe(batch, outcome.index);
   task.state = outcome.state;
   task.attempts = outcome.attempts;
   task.caller_ran = outcome.caller_ran;
-  if (outcome.attempts > 0) task.started = outcome.started;
-  task.finished = outcome.finished;
-
-  if (outcome.state != TaskState::kSucceeded) {
-    task.error = payload.empty() ? WhyItNeverRan(outcome.state) : payload;
-    return task;
+  if (outcome.ran) {
+    task.started = outcome.started;
+    task.plugin_version = block.plugin_version;
   }
+  task.finished = outcome.finished;
+  task.error = ErrorOf(outcome, payload);
+  if (outcome.state != TaskState::kSucceeded) return task;
+
   task.output_size = outcome.size;
   if (outcome.released) {
     task.output_state = OutputState::kReleased;

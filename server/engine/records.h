@@ -1,5 +1,5 @@
 // What is stored about tasks. The unit is the batch: tasks of one submission that took consecutive
-// ids share a header, and their outcomes are gathered into blocks as they finish.
+// ids share a header and a body, and their outcomes are gathered into blocks as they finish.
 
 #ifndef SPOOL_SERVER_ENGINE_RECORDS_H_
 #define SPOOL_SERVER_ENGINE_RECORDS_H_
@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "server/engine/inputs.h"
 #include "server/engine/task.h"
 #include "server/engine/wall_clock.h"
 
@@ -22,8 +23,7 @@ struct BatchHeader {
   std::string pool;
   std::string type;
   WallTime submitted;
-  std::optional<WallTime> due;
-  bool no_result = false;
+  TaskOptions options;
 
   std::string request_id;
   uint32_t request_index = 0;  // Where the batch starts among its submission's inputs.
@@ -32,16 +32,33 @@ struct BatchHeader {
   IdRange ids() const { return {first_id, count}; }
 };
 
+// What it takes to run a batch's tasks, and is of no use once they have succeeded.
+struct BatchBody {
+  Inputs inputs;
+  Inputs keys;  // None, or one for each input.
+  std::vector<TaskId> after;
+
+  std::string_view KeyOf(uint32_t index) const {
+    return keys.size() == 0 ? std::string_view() : keys[index];
+  }
+
+  BatchBody Slice(uint32_t first, uint32_t count) const {
+    return {inputs.Slice(first, count), keys.size() == 0 ? Inputs() : keys.Slice(first, count),
+            after};
+  }
+};
+
 // A task's payload is its result if it succeeded, and otherwise its error's message.
 struct Outcome {
   uint32_t index = 0;  // In its batch.
   uint32_t size = 0;   // Of the payload, even if that is gone.
   uint32_t attempts = 0;
   TaskState state = TaskState::kSucceeded;
-  bool caller_ran = false;
-  bool released = false;  // The payload is gone.
-  bool purged = false;    // Remembered only so that recovery does not run the task again.
-  WallTime started;       // If there was an attempt.
+  bool ran : 1 = false;  // It ended with an attempt, and not before or between them.
+  bool caller_ran : 1 = false;
+  bool released : 1 = false;  // The payload is gone.
+  bool purged : 1 = false;    // Remembered only so that recovery does not run the task again.
+  WallTime started;           // If it ran.
   WallTime finished;
 
   size_t stored_size() const { return released ? 0 : size; }
@@ -50,7 +67,8 @@ struct Outcome {
 
 struct OutcomeBlock {
   std::vector<Outcome> outcomes;
-  std::string payloads;  // In the same order.
+  std::string payloads;        // In the same order.
+  std::string plugin_version;  // Of all those that ran.
 
   // Calls visit(outcome, payload) for each.
   template <typename Visitor>
@@ -63,12 +81,16 @@ struct OutcomeBlock {
   }
 };
 
+// Empty for a task that succeeded.
+std::string ErrorOf(const Outcome& outcome, std::string_view payload);
+
 // What all the tasks of a batch have in common, with the id of one.
 TaskInfo Describe(const BatchHeader& batch, uint32_t index);
 
-// A finished task, but for its input. `payload` is not read if it is a result over the limit.
-TaskInfo Describe(const BatchHeader& batch, const Outcome& outcome, std::string_view payload,
-                  size_t inline_limit);
+// A finished task, but for what is in its batch's body and its retried attempts. `payload` is not
+// read if it is a result over the limit.
+TaskInfo Describe(const BatchHeader& batch, const OutcomeBlock& block, const Outcome& outcome,
+                  std::string_view payload, size_t inline_limit);
 
 }  // namespace spool::server
 

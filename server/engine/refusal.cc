@@ -20,6 +20,7 @@ absl::StatusCode CodeOf(Reason reason) {
       return absl::StatusCode::kInvalidArgument;
     case Reason::kUnknownPool:
     case Reason::kUnknownType:
+    case Reason::kUnknownTask:
       return absl::StatusCode::kNotFound;
     case Reason::kPoolFull:
     case Reason::kTooLarge:
@@ -77,6 +78,11 @@ absl::Status CheckName(const char* what, std::string_view name) {
       Reason::kInvalid,
       absl::StrCat(Quoted(name), " cannot name a ", what, ": use up to ", kMaxNameBytes,
                    " letters, digits, '-', '_' and '.', starting with a letter or digit"));
+}
+
+absl::Status CheckKey(std::string_view key) {
+  if (key.size() <= kMaxKeyBytes) return absl::OkStatus();
+  return Refuse(Reason::kInvalid, absl::StrCat("a key may have at most ", kMaxKeyBytes, " bytes"));
 }
 
 absl::Status CheckDuration(const char* what, Micros duration) {

@@ -27,6 +27,7 @@ enum class Reason : uint8_t {
   kStorageUnavailable,
   kOutcomeUnknown,
   kNoThread,
+  kUnknownTask,
 };
 
 absl::Status Refuse(Reason reason, const std::string& message);
@@ -43,6 +44,7 @@ std::string Listed(const std::vector<std::string>& names);
 // `what` names the thing in the message: "pool", "keep_alive".
 absl::Status CheckName(const char* what, std::string_view name);
 absl::Status CheckDuration(const char* what, Micros duration);
+absl::Status CheckKey(std::string_view key);
 
 }  // namespace spool::server
 

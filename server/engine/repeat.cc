@@ -1,4 +1,4 @@
-#include "server/engine/replay.h"
+#include "server/engine/repeat.h"
 
 #include <algorithm>
 #include <utility>
@@ -11,8 +11,8 @@ namespace spool::server {
 
 namespace {
 
-void ReplayStored(Store& store, const BatchHeader& batch, const std::vector<bool>& to_come,
-                  SubmissionObserver& observer) {
+void SendStored(Store& store, const BatchHeader& batch, const std::vector<bool>& to_come,
+                SubmissionObserver& observer) {
   size_t missing = std::count(to_come.begin(), to_come.end(), false);
   if (missing == 0) return;
   const absl::Status status = store.ForEachBlock(batch.ids(), [&](const OutcomeBlock& block) {
@@ -29,8 +29,8 @@ void ReplayStored(Store& store, const BatchHeader& batch, const std::vector<bool
 
 }  // namespace
 
-void Replay(const std::shared_ptr<Pool>& pool, const BatchHeader& batch,
-            const std::shared_ptr<SubmissionObserver>& observer) {
+void AnswerAgain(const std::shared_ptr<Pool>& pool, const BatchHeader& batch,
+                 const std::shared_ptr<SubmissionObserver>& observer) {
   observer->OnAccepted(batch);
   if (!observer->WantsOutcomes()) return;
   const std::shared_ptr<Batch> live = pool->BatchFrom(batch.first_id);
@@ -38,7 +38,7 @@ void Replay(const std::shared_ptr<Pool>& pool, const BatchHeader& batch,
                                   ? live->Follow(observer)
                                   : std::vector<bool>(batch.count);
   pool->context().Post([&store = pool->recorder().store(), batch, to_come = std::move(to_come),
-                        observer] { ReplayStored(store, batch, to_come, *observer); });
+                        observer] { SendStored(store, batch, to_come, *observer); });
 }
 
 }  // namespace spool::server

@@ -1,5 +1,5 @@
-#ifndef SPOOL_SERVER_ENGINE_REPLAY_H_
-#define SPOOL_SERVER_ENGINE_REPLAY_H_
+#ifndef SPOOL_SERVER_ENGINE_REPEAT_H_
+#define SPOOL_SERVER_ENGINE_REPEAT_H_
 
 #include <memory>
 
@@ -11,9 +11,9 @@ namespace spool::server {
 
 // Tells `observer` about a stored batch as if it had submitted it: the acceptance at once, and then
 // each outcome once, whether it was stored long ago or is still to come.
-void Replay(const std::shared_ptr<Pool>& pool, const BatchHeader& batch,
-            const std::shared_ptr<SubmissionObserver>& observer);
+void AnswerAgain(const std::shared_ptr<Pool>& pool, const BatchHeader& batch,
+                 const std::shared_ptr<SubmissionObserver>& observer);
 
 }  // namespace spool::server
 
-#endif  // SPOOL_SERVER_ENGINE_REPLAY_H_
+#endif  // SPOOL_SERVER_ENGINE_REPEAT_H_

@@ -7,13 +7,14 @@
 #include <optional>
 #include <string>
 
+#include "server/engine/submit_spec.h"
 #include "server/engine/task.h"
 #include "server/engine/wall_clock.h"
 
 namespace spool::server {
 
 // The numbers are stored in the journal.
-enum class Repeat : uint8_t { kFixedRate, kFixedDelay };
+enum class Repeat : uint8_t { kFixedRate, kFixedDelay, kCron };
 
 // proto/spool/v1/schedule.proto has the meaning of each field.
 struct ScheduleSettings {
@@ -23,6 +24,12 @@ struct ScheduleSettings {
   Repeat repeat = Repeat::kFixedRate;
   Micros period{};
   Micros initial_delay{};
+  std::string cron;
+  std::string time_zone;
+
+  AttemptOptions attempts;
+  int32_t priority = 0;
+  std::string key;
   bool no_result = false;
 
   bool operator==(const ScheduleSettings&) const = default;

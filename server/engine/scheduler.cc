@@ -14,25 +14,15 @@ namespace spool::server {
 
 namespace {
 
+// Timers do not follow the time of day when it is set, or through a suspend, so long ones look
+// again.
+constexpr std::chrono::minutes kLongestTimer{1};
+
 absl::Status NoSchedule(const std::string& name) {
   return absl::NotFoundError("there is no schedule " + Quoted(name));
 }
 
 }  // namespace
-
-NextRun PlanNextRun(const ScheduleSettings& settings, WallTime due, WallTime submitted,
-                    WallTime finished) {
-  if (settings.repeat == Repeat::kFixedDelay) {
-    // Later than `due` even if the time of day was set back, since it is part of a request id.
-    return {.due = std::max(finished, due) + settings.period};
-  }
-  // A late run stands for all the times before it began. Of those that passed while it ran, the
-  // last is made up at once.
-  const auto periods_until = [&](WallTime time) { return (time - due) / settings.period; };
-  const int64_t periods =
-      std::max({int64_t{1}, periods_until(submitted) + 1, periods_until(finished)});
-  return {.due = due + periods * settings.period, .missed = static_cast<uint64_t>(periods - 1)};
-}
 
 class Scheduler::RunObserver final : public SubmissionObserver {
  public:
@@ -64,14 +54,21 @@ class Scheduler::RunObserver final : public SubmissionObserver {
   const WallTime submitted_;
 };
 
-void Scheduler::Restore(ScheduleInfo schedule) {
+absl::Status Scheduler::Restore(ScheduleInfo schedule) {
+  absl::StatusOr<Recurrence> recurrence = Recurrence::Of(schedule.settings);
+  if (!recurrence.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the stored schedule ", schedule.name,
+                     " cannot run here: ", recurrence.status().message()));
+  }
   const auto pool = pools_.Find(schedule.settings.pool);
   const std::lock_guard lock(mutex_);
   if (schedule.next_run && !(pool.ok() && (*pool)->accepting())) {
     schedule.next_run.reset();  // The daemon died between the pool's shutdown and StopAll.
     Save(schedule);
   }
-  Start(std::move(schedule));
+  Start(std::move(schedule), *std::move(recurrence));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<ScheduleInfo> Scheduler::Get(const std::string& name) const {
@@ -93,12 +90,8 @@ std::vector<std::string> Scheduler::NamesAfter(const std::string& name, size_t l
 
 absl::Status Scheduler::Check(const std::string& name, const ScheduleSettings& settings) const {
   absl::Status status = CheckName("schedule", name);
-  if (settings.period < std::chrono::milliseconds(1)) {
-    status.Update(
-        Refuse(Reason::kInvalid, "a schedule needs a fixed rate or a fixed delay of 1ms or more"));
-  }
-  status.Update(CheckDuration("a schedule's period", settings.period));
-  status.Update(CheckDuration("initial_delay", settings.initial_delay));
+  status.Update(server::Check(settings.attempts));
+  status.Update(CheckKey(settings.key));
   if (settings.input.size() > kMaxScheduleInputBytes) {
     status.Update(Refuse(Reason::kTooLarge, absl::StrCat("a schedule's input may be at most ",
                                                          kMaxScheduleInputBytes / kMiB, " MiB")));
@@ -113,6 +106,7 @@ absl::Status Scheduler::Check(const std::string& name, const ScheduleSettings& s
 
 absl::StatusOr<ScheduleInfo> Scheduler::Create(const std::string& name, ScheduleSettings settings) {
   const std::lock_guard change(change_mutex_);
+  SPOOL_ASSIGN_OR_RETURN(Recurrence recurrence, Recurrence::Of(settings));
   SPOOL_RETURN_IF_ERROR(Check(name, settings));
   if (auto existing = Get(name); existing.ok() && existing->next_run) {
     if (existing->settings == settings) return existing;
@@ -128,13 +122,13 @@ absl::StatusOr<ScheduleInfo> Scheduler::Create(const std::string& name, Schedule
                                                     " schedules: delete some"));
     }
   }
-  const WallTime first_run = context_.Now() + settings.initial_delay;
+  const WallTime first_run = recurrence.First(context_.Now());
   ScheduleInfo info{.name = name, .settings = std::move(settings), .next_run = first_run};
   SPOOL_RETURN_IF_ERROR(context_.recorder(Storage::kDisk).Commit([&](StoreWriter& writer) {
     writer.PutSchedule(info);
   }));
   const std::lock_guard lock(mutex_);
-  Start(info);
+  Start(info, std::move(recurrence));
   return info;
 }
 
@@ -149,22 +143,22 @@ absl::Status Scheduler::DeleteAll(const std::string& pool) {
 
 absl::Status Scheduler::DeleteIf(const std::function<bool(const ScheduleInfo&)>& matches) {
   const std::lock_guard change(change_mutex_);
-  std::vector<ScheduleInfo> doomed;
+  std::vector<std::shared_ptr<Schedule>> doomed;
   std::unique_lock lock(mutex_);
   for (const auto& [name, schedule] : schedules_) {
     if (!matches(schedule->info)) continue;
     schedule->deleted = true;
     context_.CancelTimer(schedule->timer);
-    doomed.push_back(schedule->info);
+    doomed.push_back(schedule);
   }
   lock.unlock();
   absl::Status status = context_.recorder(Storage::kDisk).Commit([&](StoreWriter& writer) {
-    for (const ScheduleInfo& info : doomed) writer.EraseSchedule(info.name);
+    for (const auto& schedule : doomed) writer.EraseSchedule(schedule->info.name);
   });
   lock.lock();
-  for (ScheduleInfo& info : doomed) {
-    schedules_.erase(info.name);
-    if (!status.ok()) Start(std::move(info));
+  for (const auto& schedule : doomed) {
+    schedules_.erase(schedule->info.name);
+    if (!status.ok()) Start(schedule->info, schedule->recurrence);
   }
   return status;
 }
@@ -180,33 +174,37 @@ void Scheduler::StopAll(const std::string& pool) {
   }
 }
 
-void Scheduler::Start(ScheduleInfo info) {
-  const auto schedule = std::make_shared<Schedule>(Schedule{.info = std::move(info)});
+void Scheduler::Start(ScheduleInfo info, Recurrence recurrence) {
+  const auto schedule =
+      std::make_shared<Schedule>(Schedule{std::move(info), std::move(recurrence)});
   schedules_[schedule->info.name] = schedule;
   Arm(schedule);
 }
 
 void Scheduler::Arm(const std::shared_ptr<Schedule>& schedule) {
   if (!schedule->info.next_run) return;
-  schedule->timer = context_.At(*schedule->info.next_run,
-                                [this, &context = context_, weak = std::weak_ptr(schedule)] {
-                                  context.Post([this, weak] {
-                                    if (const auto due = weak.lock()) Submit(due);
-                                  });
-                                });
+  const WallTime wake = std::min(*schedule->info.next_run, context_.Now() + kLongestTimer);
+  schedule->timer = context_.At(wake, [this, &context = context_, weak = std::weak_ptr(schedule)] {
+    context.Post([this, weak] {
+      if (const auto due = weak.lock()) Submit(due);
+    });
+  });
 }
 
 void Scheduler::Submit(const std::shared_ptr<Schedule>& schedule) {
   std::unique_lock lock(mutex_);
   const ScheduleInfo& info = schedule->info;
   if (schedule->deleted || !info.next_run) return;
+  if (*info.next_run > context_.Now()) return Arm(schedule);
   const auto submission = std::make_shared<Submission>(
       pools_,
       SubmitSpec{.pool = info.settings.pool,
                  .type = info.settings.type,
-                 .inputs = Inputs(info.settings.input),
+                 .body = {Inputs(info.settings.input), Inputs(info.settings.key)},
+                 .attempts = info.settings.attempts,
+                 .priority = info.settings.priority,
                  .no_result = info.settings.no_result,
-                 .request_id = absl::StrCat("schedule/", info.name, "/",
+                 .request_id = absl::StrCat("spool/schedule/", info.name, "/",
                                             info.next_run->time_since_epoch().count())},
       std::make_shared<RunObserver>(*this, schedule));
   schedule->run = submission;
@@ -228,7 +226,7 @@ void Scheduler::Finished(const std::shared_ptr<Schedule>& schedule, WallTime sub
     ++info.missed;
   }
   if (info.next_run) {
-    const NextRun next = PlanNextRun(info.settings, *info.next_run, submitted, context_.Now());
+    const auto next = schedule->recurrence.After(*info.next_run, submitted, context_.Now());
     info.next_run = next.due;
     info.missed += next.missed;
   }

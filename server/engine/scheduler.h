@@ -21,25 +21,18 @@
 #include "server/engine/context.h"
 #include "server/engine/observer.h"
 #include "server/engine/pool_registry.h"
+#include "server/engine/recurrence.h"
 #include "server/engine/schedule_info.h"
 #include "spool/timer_queue.h"
 
 namespace spool::server {
-
-// When the run after the one that was due at `due` should start, and how many times were skipped.
-struct NextRun {
-  WallTime due;
-  uint64_t missed = 0;
-};
-NextRun PlanNextRun(const ScheduleSettings& settings, WallTime due, WallTime submitted,
-                    WallTime finished);
 
 class Scheduler {
  public:
   explicit Scheduler(PoolRegistry& pools) : pools_(pools), context_(pools.context()) {}
 
   // After the pools have been restored.
-  void Restore(ScheduleInfo schedule);
+  absl::Status Restore(ScheduleInfo schedule);
 
   absl::StatusOr<ScheduleInfo> Get(const std::string& name) const;
   // Up to `limit` names, in order.
@@ -56,6 +49,7 @@ class Scheduler {
  private:
   struct Schedule {
     ScheduleInfo info;
+    Recurrence recurrence;
     bool deleted = false;
     TimerId timer;
     Subscription run;
@@ -69,7 +63,7 @@ class Scheduler {
                 std::optional<TaskState> state);
 
   // These need the mutex.
-  void Start(ScheduleInfo info);
+  void Start(ScheduleInfo info, Recurrence recurrence);
   void Arm(const std::shared_ptr<Schedule>& schedule);
   void Save(const ScheduleInfo& info);
 

@@ -7,12 +7,12 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "server/engine/inputs.h"
 #include "server/engine/pool_settings.h"
 #include "server/engine/records.h"
 #include "server/engine/schedule_info.h"
@@ -48,9 +48,10 @@ class StoreWriter {
   // `finished` is when the batch's last task finished, from which its retention runs.
   virtual void AddBatch(const BatchHeader& batch, std::optional<WallTime> finished) = 0;
   virtual void FinishBatch(TaskId batch, WallTime finished) = 0;
-  virtual void AddInputs(TaskId batch, const Inputs& inputs) = 0;
-  virtual void EraseInputs(TaskId batch) = 0;
+  virtual void AddBody(const BatchHeader& batch, const BatchBody& body) = 0;
+  virtual void EraseBody(TaskId batch) = 0;
   virtual void AddOutcomes(TaskId batch, const OutcomeBlock& block) = 0;
+  virtual void AddAttempt(const RetriedAttempt& attempt) = 0;
 
   // Drops the results of those tasks that have succeeded.
   virtual void Release(IdRange tasks) = 0;
@@ -79,8 +80,9 @@ class Store {
 
   struct UnfinishedBatch {
     BatchHeader header;
-    Inputs inputs;
+    BatchBody body;
     std::vector<Outcome> outcomes;
+    std::vector<RetriedAttempt> retried;
   };
 
   virtual ~Store() = default;
@@ -108,8 +110,12 @@ class Store {
   virtual absl::StatusOr<std::vector<BatchHeader>> FindRequest(const std::string& pool,
                                                                const std::string& request_id) = 0;
 
-  // These two see finished tasks only.
-  virtual absl::StatusOr<std::optional<TaskInfo>> Find(TaskId id, size_t inline_limit) = 0;
+  // What the task comes after, for as long as its batch's body is kept. Empty for an unknown task.
+  virtual absl::StatusOr<std::vector<TaskId>> ReadDependencies(TaskId id) = 0;
+
+  // These two see finished tasks only, and give them in order of id, which `ids` must be in too.
+  virtual absl::StatusOr<std::vector<TaskInfo>> Find(std::span<const TaskId> ids,
+                                                     size_t inline_limit) = 0;
   virtual absl::StatusOr<std::vector<TaskInfo>> List(const TaskQuery& query) = 0;
 };
 

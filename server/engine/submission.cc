@@ -1,15 +1,12 @@
 #include "server/engine/submission.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "server/engine/limits.h"
 #include "server/engine/refusal.h"
-#include "server/engine/replay.h"
+#include "server/engine/repeat.h"
 #include "server/status_macros.h"
 
 namespace spool::server {
@@ -19,9 +16,9 @@ Submission::Submission(PoolRegistry& pools, SubmitSpec spec,
     : pools_(pools),
       context_(pools.context()),
       spec_(std::move(spec)),
-      inputs_(std::make_shared<Inputs>(std::move(spec_.inputs))),
+
       observer_(std::move(observer)),
-      todo_{{.count = spec_.announced_bytes ? 1 : inputs_->size()}} {}
+      todo_{{.count = spec_.count()}} {}
 
 void Submission::Start() {
   if (const absl::Status status = Check(); !status.ok()) {
@@ -34,34 +31,16 @@ void Submission::Start() {
 }
 
 void Submission::Supply(std::string input) {
-  inputs_ = std::make_shared<Inputs>(std::move(input));
+  spec_.body.inputs = Inputs(std::move(input));
   ClaimRequestId();
 }
 
 absl::Status Submission::Check() {
-  if (todo_.back().count == 0) {
-    return Refuse(Reason::kInvalid, "a submission needs at least one input, which may be empty");
-  }
-  if (inputs_->size() > kMaxBatchTasks) {
-    return Refuse(Reason::kTooLarge, absl::StrCat("a submission may have at most ", kMaxBatchTasks,
-                                                  " inputs: split it"));
-  }
-  if (spec_.request_id.size() > kMaxRequestIdBytes) {
-    return Refuse(Reason::kInvalid,
-                  absl::StrCat("a request id may have at most ", kMaxRequestIdBytes, " bytes"));
-  }
+  SPOOL_ASSIGN_OR_RETURN(pool_, pools_.Find(spec_.pool));
+  SPOOL_ASSIGN_OR_RETURN(type_, context_.FindType(spec_.type));
   submitted_ = context_.Now();
-  const Micros delay = spec_.at ? std::max(*spec_.at, submitted_) - submitted_
-                                : spec_.delay.value_or(Micros::zero());
-  SPOOL_RETURN_IF_ERROR(CheckDuration("a delay", delay));
-  if (delay > Micros::zero()) due_ = submitted_ + delay;
-
-  auto pool = pools_.Find(spec_.pool);
-  if (!pool.ok()) return pool.status();
-  pool_ = *std::move(pool);
-  const auto type = context_.FindType(spec_.type);
-  if (type.ok()) type_ = *type;
-  return type.status();
+  SPOOL_ASSIGN_OR_RETURN(options_, OptionsOf(spec_, pool_->settings(), submitted_));
+  return absl::OkStatus();
 }
 
 absl::Status Submission::CheckInputSize(size_t bytes) const {
@@ -97,26 +76,20 @@ void Submission::ClaimRequestId() {
     auto claim = pool_->claims().TryClaim(spec_.request_id, Resume(&Submission::ClaimRequestId));
     if (!claim) return;
     claim_ = std::move(claim);
-    digest_ = Digest();
+    digest_ = Digest(spec_);
     if (const absl::Status status = AnswerRepeat(); !status.ok()) return GiveUp(status);
   }
+  body_ = std::make_shared<BatchBody>(std::move(spec_.body));
+  if (options_.has_dependencies && !todo_.empty()) return Resume(&Submission::FollowDependencies)();
   Admit();
 }
 
-uint64_t Submission::Digest() const {
-  // Stored, so what goes into it must not change for a submission that means the same.
-  const std::array<int64_t, 3> options = {spec_.delay.value_or(Micros::zero()).count(),
-                                          spec_.at.value_or(WallTime()).time_since_epoch().count(),
-                                          spec_.no_result};
-  uint64_t digest = 0;
-  const auto add = [&](const auto& part) {
-    digest = XXH3_64bits_withSeed(part.data(), part.size() * sizeof(part[0]), digest);
-  };
-  add(spec_.type);
-  add(options);
-  add(inputs_->ends());
-  add(inputs_->data());
-  return digest;
+// It may read the store, so it is not for the thread that received the submission.
+void Submission::FollowDependencies() {
+  dependencies_ = std::make_shared<Dependencies>(pools_, body_->after, options_.after_any_outcome);
+  const absl::Status status = dependencies_->Follow(pool_->recorder().store().durable());
+  if (!status.ok()) RefuseRest(status);
+  Admit();
 }
 
 absl::Status Submission::AnswerRepeat() {
@@ -136,9 +109,9 @@ absl::Status Submission::AnswerRepeat() {
   for (const BatchHeader& batch : *earlier) {
     if (batch.request_index > next) todo_.push_back({next, batch.request_index - next});
     next = batch.request_index + batch.count;
-    Replay(pool_, batch, observer_);
+    AnswerAgain(pool_, batch, observer_);
   }
-  if (next < inputs_->size()) todo_.push_back({next, inputs_->size() - next});
+  if (next < spec_.count()) todo_.push_back({next, spec_.count() - next});
   std::reverse(todo_.begin(), todo_.end());
   return absl::OkStatus();
 }
@@ -147,67 +120,74 @@ void Submission::Admit() {
   while (!todo_.empty()) {
     if (const absl::Status status = CheckOpen(); !status.ok()) {
       RefuseRest(status);
-    } else if (AdmitSome(todo_.back()) == Progress::kWait) {
+    } else if (AdmitSome(todo_.back()) == Step::kWait) {
       return;
     }
   }
   // The caller may keep this object until the outcomes are in, and must not keep these with it.
   upload_bytes_ = {};
   claim_ = nullptr;
-  inputs_ = nullptr;
+  body_ = nullptr;
   observer_->OnAdmitted();
 }
 
-Submission::Progress Submission::AdmitSome(Span span) {
-  const size_t first_bytes = inputs_->Bytes(span.first, 1);
+Submission::Step Submission::AdmitSome(Span span) {
+  const size_t first_bytes = body_->inputs.Bytes(span.first, 1);
   if (const absl::Status status = CheckInputSize(first_bytes); !status.ok()) {
     RefuseNext(1, status);
-    return Progress::kGoOn;
+    return Step::kGoOn;
   }
   Quota& budget = pool_->input_budget();
   Quota::Share bytes = upload_bytes_.amount() > 0
                            ? std::move(upload_bytes_)
-                           : budget.TakeUpTo(inputs_->Bytes(span.first, span.count));
-  span.count = inputs_->CountWithin(span.first, span.count, bytes.amount());
+                           : budget.TakeUpTo(body_->inputs.Bytes(span.first, span.count));
+  span.count = body_->inputs.CountWithin(span.first, span.count, bytes.amount());
   if (span.count > 0) {
-    return due_ ? Defer(span, std::move(bytes)) : Queue(span, std::move(bytes), pool_->settings());
+    return AdmitBatch(span, std::move(bytes), pool_->settings());
   }
   bytes = {};
   if (Blocks(pool_->settings())) {
     budget.NotifyWhenFree(first_bytes, Resume(&Submission::Admit));
-    return Progress::kWait;
+    return Step::kWait;
   }
   RefuseNext(1, BudgetIsFull());  // A smaller input after it may still fit.
-  return Progress::kGoOn;
+  return Step::kGoOn;
 }
 
-Submission::Progress Submission::Queue(Span span, Quota::Share bytes,
-                                       const PoolSettings& settings) {
+Submission::Step Submission::AdmitBatch(Span span, Quota::Share bytes,
+                                        const PoolSettings& settings) {
+  // Tasks that the rate limit holds back leave the queue for the waiting list.
+  if (settings.rate && !pool_->waiting_places().HasRoom()) return WaitingListIsFull(settings);
+
   // A batch keeps all its inputs for as long as it lives, so it is made no larger than the room
   // that there seems to be. That is only a guess: the executor decides.
   const OnFull policy = Blocks(settings) ? OnFull::kBlock : settings.on_full.value();
-  if (span.count > 1 && policy != OnFull::kDiscard && policy != OnFull::kDiscardOldest) {
-    const size_t capacity = settings.queue_capacity.value();
-    const size_t room = capacity - std::min(capacity, pool_->executor().Stats().queued);
-    span.count = std::clamp<size_t>(room, 1, span.count);
+  const auto fit = [&](size_t capacity, size_t used) {
+    span.count = std::clamp<size_t>(capacity - std::min(capacity, used), 1, span.count);
+  };
+  if (options_.due || (dependencies_ && !dependencies_->met())) {
+    fit(settings.waiting_capacity.value(), pool_->waiting_places().used());
+  } else if (span.count > 1 && policy != OnFull::kDiscard && policy != OnFull::kDiscardOldest) {
+    fit(settings.queue_capacity.value(), pool_->executor().Stats().queued);
   }
   const std::shared_ptr<Batch> batch = MakeBatch(span, std::move(bytes));
-  if (!batch) return Progress::kGoOn;
-  const auto [queued, next] = batch->Offer(policy);
+  if (!batch) return Step::kGoOn;
+  const auto [queued, next] = batch->Admit(spec_.replay ? std::nullopt : std::optional(policy));
   const uint32_t accepted = queued + (next == Admission::kCallerRuns ? 1 : 0);
   batch->Seal(accepted, observer_, claim_);
   Consume(accepted);
 
-  switch (next) {
+  if (!next) return WaitingListIsFull(settings);
+  switch (*next) {
     case Admission::kAccepted:
     case Admission::kDiscarded:
       break;
     case Admission::kCallerRuns:
       batch->RunForCaller(queued, Resume(&Submission::Admit));
-      return Progress::kWait;
+      return Step::kWait;
     case Admission::kMustWait:
       pool_->executor().NotifyWhenRoom(Resume(&Submission::Admit));
-      return Progress::kWait;
+      return Step::kWait;
     case Admission::kRejected:
       // The rest arrived at the same moment, and so meet the same full pool.
       return RefuseRest(Full("its queue", "queue_capacity"));
@@ -218,30 +198,13 @@ Submission::Progress Submission::Queue(Span span, Quota::Share bytes,
                                "the pool has no thread and the system would not start one: raise "
                                "the daemon's limit on threads, or shrink other pools"));
   }
-  return Progress::kGoOn;
+  return Step::kGoOn;
 }
 
-Submission::Progress Submission::Defer(Span span, Quota::Share bytes) {
-  Quota::Share places = pool_->waiting_places().TakeUpTo(span.count);
-  span.count = places.amount();
-  if (span.count == 0) {
-    bytes = {};
-    if (!Blocks(pool_->settings())) return RefuseRest(Full("its waiting list", "waiting_capacity"));
-    pool_->waiting_places().NotifyWhenFree(1, Resume(&Submission::Admit));
-    return Progress::kWait;
-  }
-  const std::shared_ptr<Batch> batch = MakeBatch(span, std::move(bytes));
-  if (!batch) return Progress::kGoOn;
-  // The batch is live before it has a ticket, so that a ShutdownNow misses neither.
-  Ticket ticket = pool_->executor().Reserve();
-  if (!ticket) {
-    batch->Seal(0, nullptr, nullptr);
-    return RefuseRest(pool_->ShutDownError());
-  }
-  batch->Defer(std::move(ticket), std::move(places));
-  batch->Seal(span.count, observer_, claim_);
-  Consume(span.count);
-  return Progress::kGoOn;
+Submission::Step Submission::WaitingListIsFull(const PoolSettings& settings) {
+  if (!Blocks(settings)) return RefuseRest(Full("its waiting list", "waiting_capacity"));
+  pool_->waiting_places().NotifyWhenFree(1, Resume(&Submission::Admit));
+  return Step::kWait;
 }
 
 std::shared_ptr<Batch> Submission::MakeBatch(Span span, Quota::Share bytes) {
@@ -251,27 +214,27 @@ std::shared_ptr<Batch> Submission::MakeBatch(Span span, Quota::Share bytes) {
                       "the journal has fallen behind in reserving task ids: try again shortly"));
     return nullptr;
   }
-  bytes.ShrinkTo(inputs_->Bytes(span.first, span.count));
+  bytes.ShrinkTo(body_->inputs.Bytes(span.first, span.count));
   return Batch::Create(
       pool_, {.header = {.first_id = *first_id,
                          .count = span.count,
                          .pool = spec_.pool,
                          .type = spec_.type,
                          .submitted = submitted_,
-                         .due = due_,
-                         .no_result = spec_.no_result,
+                         .options = options_,
                          .request_id = spec_.request_id,
                          .request_index = span.first,
                          .digest = digest_},
-              .inputs = span.count == inputs_->size()
-                            ? inputs_
-                            : std::make_shared<Inputs>(inputs_->Slice(span.first, span.count)),
+              .body = span.count == body_->inputs.size()
+                          ? body_
+                          : std::make_shared<BatchBody>(body_->Slice(span.first, span.count)),
               .input_bytes = std::move(bytes),
-              .type = type_});
+              .type = type_,
+              .dependencies = dependencies_});
 }
 
 bool Submission::Blocks(const PoolSettings& settings) const {
-  return spec_.wait_for_room || settings.on_full == OnFull::kBlock;
+  return !spec_.replay && (spec_.wait_for_room || settings.on_full == OnFull::kBlock);
 }
 
 absl::Status Submission::Full(const char* what, const char* setting) const {
@@ -296,9 +259,9 @@ void Submission::RefuseNext(uint32_t count, const absl::Status& why) {
   Consume(count);
 }
 
-Submission::Progress Submission::RefuseRest(const absl::Status& why) {
+Submission::Step Submission::RefuseRest(const absl::Status& why) {
   while (!todo_.empty()) RefuseNext(todo_.back().count, why);
-  return Progress::kGoOn;
+  return Step::kGoOn;
 }
 
 void Submission::GiveUp(const absl::Status& why) {
@@ -306,10 +269,10 @@ void Submission::GiveUp(const absl::Status& why) {
   Admit();
 }
 
-std::function<void()> Submission::Resume(void (Submission::*step)()) {
-  return [&context = context_, weak = weak_from_this(), step] {
-    context.Post([weak, step] {
-      if (const auto self = weak.lock()) ((*self).*step)();
+std::function<void()> Submission::Resume(void (Submission::*next)()) {
+  return [&context = context_, weak = weak_from_this(), next] {
+    context.Post([weak, next] {
+      if (const auto self = weak.lock()) ((*self).*next)();
     });
   };
 }

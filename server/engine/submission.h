@@ -15,7 +15,7 @@
 
 #include "absl/status/status.h"
 #include "server/engine/batch.h"
-#include "server/engine/inputs.h"
+#include "server/engine/dependencies.h"
 #include "server/engine/observer.h"
 #include "server/engine/pool.h"
 #include "server/engine/pool_registry.h"
@@ -41,7 +41,7 @@ class Submission : public std::enable_shared_from_this<Submission> {
   };
 
   // What one attempt to admit inputs comes to. After kWait another thread may be at work already.
-  enum class Progress : uint8_t { kGoOn, kWait };
+  enum class Step : uint8_t { kGoOn, kWait };
 
   absl::Status Check();
   absl::Status CheckInputSize(size_t bytes) const;
@@ -49,35 +49,37 @@ class Submission : public std::enable_shared_from_this<Submission> {
   void ReserveForUpload();
   void ClaimRequestId();
   absl::Status AnswerRepeat();
+  void FollowDependencies();
   void Admit();
-  Progress AdmitSome(Span span);
-  Progress Queue(Span span, Quota::Share bytes, const PoolSettings& settings);
-  Progress Defer(Span span, Quota::Share bytes);
+  Step AdmitSome(Span span);
+  Step AdmitBatch(Span span, Quota::Share bytes, const PoolSettings& settings);
+  Step WaitingListIsFull(const PoolSettings& settings);
   std::shared_ptr<Batch> MakeBatch(Span span, Quota::Share bytes);
 
   bool Blocks(const PoolSettings& settings) const;
-  uint64_t Digest() const;
+
   absl::Status Full(const char* what, const char* setting) const;
   absl::Status BudgetIsFull() const;
 
   void Consume(uint32_t count);
   void RefuseNext(uint32_t count, const absl::Status& why);
-  Progress RefuseRest(const absl::Status& why);
+  Step RefuseRest(const absl::Status& why);
   void GiveUp(const absl::Status& why);
 
-  // A callback that carries on with `step`, on a background thread, unless this was abandoned.
-  std::function<void()> Resume(void (Submission::*step)());
+  // A callback that carries on with `next`, on a background thread, unless this was abandoned.
+  std::function<void()> Resume(void (Submission::*next)());
 
   PoolRegistry& pools_;
   Context& context_;
-  SubmitSpec spec_;  // Less its inputs.
-  std::shared_ptr<const Inputs> inputs_;
+  SubmitSpec spec_;  // Its body moves out when admission begins.
+  std::shared_ptr<const BatchBody> body_;
   const std::shared_ptr<SubmissionObserver> observer_;
 
   std::shared_ptr<Pool> pool_;
   const TaskType* type_ = nullptr;
   WallTime submitted_;
-  std::optional<WallTime> due_;
+  TaskOptions options_;
+  std::shared_ptr<Dependencies> dependencies_;
   uint64_t digest_ = 0;
   RequestClaims::Claim claim_;
   Quota::Share upload_bytes_;

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "server/engine/wall_clock.h"
 
@@ -24,8 +25,10 @@ struct IdRange {
   bool operator==(const IdRange&) const = default;
 };
 
-//   kWaiting -> kQueued -> kRunning -> kSucceeded | kFailed | kTimedOut | kCancelled
-//   before it runs:                    kCancelled | kDiscarded | kReturned
+//   kWaiting <-> kQueued -> kRunning -> kSucceeded | kFailed | kTimedOut | kCancelled
+//       ^----------retry--------'
+//
+// While it is not running, a task may end as kCancelled, kTimedOut, kDiscarded or kReturned.
 //
 // The numbers are stored in the journal and sent on the wire.
 enum class TaskState : uint8_t {
@@ -84,14 +87,50 @@ enum class OutputState : uint8_t {
   kReleased,  // It was released, or never kept.
 };
 
+// What a client asked for, with its pool's defaults filled in.
+struct TaskOptions {
+  std::optional<WallTime> due;
+  std::optional<WallTime> start_by;
+  Micros timeout{};  // Zero for none.
+  Micros backoff{};
+  uint32_t retries = 0;
+  int32_t priority = 0;
+  bool has_keys = false;
+  bool has_dependencies = false;
+  bool after_any_outcome = false;
+  bool append_results = false;
+  bool no_result = false;
+};
+
+// An attempt that failed or timed out, and was to be followed by another.
+struct RetriedAttempt {
+  TaskId task = 0;
+  uint32_t number = 0;  // From 1.
+  TaskState state = TaskState::kFailed;
+  std::string error;
+  WallTime started;
+  WallTime finished;
+  WallTime retry_at;
+};
+
+struct Progress {
+  uint64_t done = 0;
+  uint64_t total = 0;
+  std::string message;
+};
+
 struct TaskInfo {
   TaskId id = 0;
   std::string pool;
   std::string type;
   std::string request_id;
   TaskState state = TaskState::kQueued;
+  TaskOptions options;
   uint32_t attempts = 0;
+  std::vector<RetriedAttempt> retried;
+  std::string plugin_version;
 
+  std::string key;
   std::string input;  // Empty if it is larger than the reader asked for.
   size_t input_size = 0;
   std::string output;
@@ -100,11 +139,11 @@ struct TaskInfo {
   std::string error;
 
   std::string waiting_for;
+  std::optional<Progress> progress;
   bool overdue = false;
   bool caller_ran = false;
 
   WallTime submitted;
-  std::optional<WallTime> due;
   std::optional<WallTime> started;
   std::optional<WallTime> finished;
 };

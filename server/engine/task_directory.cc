@@ -103,12 +103,27 @@ std::shared_ptr<Batch> TaskDirectory::LiveBatchOf(TaskId id) const {
   return nullptr;
 }
 
-absl::StatusOr<TaskInfo> TaskDirectory::GetFinished(TaskId id, size_t inline_limit) const {
+absl::StatusOr<std::vector<TaskInfo>> TaskDirectory::FindFinished(std::span<const TaskId> ids,
+                                                                  size_t inline_limit) const {
+  std::vector<TaskInfo> tasks;
   for (const Storage storage : kStorages) {
-    auto found = context_.recorder(storage).store().Find(id, inline_limit);
-    if (!found.ok()) return found.status();
-    if (std::optional<TaskInfo>& task = *found) return *std::move(task);
+    if (tasks.size() == ids.size()) break;
+    SPOOL_ASSIGN_OR_RETURN(auto found, context_.recorder(storage).store().Find(ids, inline_limit));
+    std::ranges::move(found, std::back_inserter(tasks));
   }
+  std::ranges::sort(tasks, {}, &TaskInfo::id);
+  return tasks;
+}
+
+absl::StatusOr<std::vector<TaskId>> TaskDirectory::DependenciesOf(TaskId id) const {
+  auto ids = context_.recorder(Storage::kMemory).store().ReadDependencies(id);
+  if (!ids.ok() || !ids->empty()) return ids;
+  return context_.recorder(Storage::kDisk).store().ReadDependencies(id);
+}
+
+absl::StatusOr<TaskInfo> TaskDirectory::GetFinished(TaskId id, size_t inline_limit) const {
+  SPOOL_ASSIGN_OR_RETURN(auto tasks, FindFinished({&id, 1}, inline_limit));
+  if (!tasks.empty()) return std::move(tasks.front());
   return absl::NotFoundError(absl::StrCat(
       "there is no task ", id, ": the id was never given out, or the task expired or was purged"));
 }

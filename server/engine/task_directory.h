@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,9 +26,14 @@ class TaskDirectory {
  public:
   explicit TaskDirectory(PoolRegistry& pools) : pools_(pools), context_(pools.context()) {}
 
-  // These three may wait for the disk. Inputs and results over the limit are left out.
+  // These may wait for the disk. Inputs and results over the limit are left out.
   absl::StatusOr<TaskInfo> Get(TaskId id, size_t inline_limit) const;
   absl::StatusOr<std::vector<TaskInfo>> List(const TaskQuery& query) const;
+  // Those of `ids` that are stored as finished. Both are in order of id.
+  absl::StatusOr<std::vector<TaskInfo>> FindFinished(std::span<const TaskId> ids,
+                                                     size_t inline_limit) const;
+  // Of a task that has finished without succeeding.
+  absl::StatusOr<std::vector<TaskId>> DependenciesOf(TaskId id) const;
   absl::StatusOr<uint64_t> Purge(const std::string& pool, std::optional<TaskState> state);
 
   // Calls `done` once, from another thread, when the task's outcome is stored.
@@ -40,8 +46,10 @@ class TaskDirectory {
   // Takes effect with the next commit, within a second.
   void Release(IdRange tasks);
 
- private:
+  // Null if there is none.
   std::shared_ptr<Batch> LiveBatchOf(TaskId id) const;
+
+ private:
   absl::StatusOr<TaskInfo> GetFinished(TaskId id, size_t inline_limit) const;
 
   PoolRegistry& pools_;

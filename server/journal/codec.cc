@@ -15,9 +15,10 @@ constexpr size_t kMaxVarintBytes = 10;
 constexpr size_t kChecksumBytes = 8;
 
 constexpr uint64_t kStateMask = 0x0f;
-constexpr uint64_t kCallerRan = 0x10;
+constexpr uint64_t kRan = 0x10;
 constexpr uint64_t kReleased = 0x20;
 constexpr uint64_t kPurged = 0x40;
+constexpr uint64_t kCallerRan = 0x80;
 
 class Encoder {
  public:
@@ -114,20 +115,34 @@ std::vector<uint32_t> DecodeSizes(std::string_view bytes) {
   return ends;
 }
 
+std::string EncodeIds(std::span<const TaskId> ids) {
+  Encoder encoder(ids.size());
+  TaskId before = 0;
+  for (const TaskId id : ids) encoder.PutDifference(id, std::exchange(before, id));
+  return std::move(encoder).Finish();
+}
+
+std::vector<TaskId> DecodeIds(std::string_view bytes) {
+  std::vector<TaskId> ids;
+  TaskId id = 0;
+  for (Decoder decoder(bytes); !decoder.done();) ids.push_back(id = decoder.GetDifference(id));
+  return ids;
+}
+
 std::string EncodeOutcomes(std::span<const Outcome> outcomes) {
   constexpr size_t kNumbersEach = 6;
   Encoder encoder(outcomes.size() * kNumbersEach);
   const Outcome none;
   const Outcome* before = &none;
   for (const Outcome& outcome : outcomes) {
-    encoder.Put(static_cast<uint64_t>(outcome.state) | (outcome.caller_ran ? kCallerRan : 0) |
-                (outcome.released ? kReleased : 0) | (outcome.purged ? kPurged : 0));
+    encoder.Put(static_cast<uint64_t>(outcome.state) | (outcome.ran ? kRan : 0) |
+                (outcome.caller_ran ? kCallerRan : 0) | (outcome.released ? kReleased : 0) |
+                (outcome.purged ? kPurged : 0));
     encoder.Put(outcome.attempts);
     encoder.Put(outcome.size);
     encoder.PutDifference(outcome.index, before->index);
     encoder.PutDifference(MicrosOf(outcome.finished), MicrosOf(before->finished));
-    if (outcome.attempts > 0)
-      encoder.PutDifference(MicrosOf(outcome.started), MicrosOf(outcome.finished));
+    if (outcome.ran) encoder.PutDifference(MicrosOf(outcome.started), MicrosOf(outcome.finished));
     before = &outcome;
   }
   return std::move(encoder).Finish();
@@ -142,6 +157,7 @@ std::vector<Outcome> DecodeOutcomes(std::string_view bytes) {
     if (!IsFinal(outcome.state) || outcome.state > kFinalStates.back()) {
       ThrowDamaged("a task has an unknown state");
     }
+    outcome.ran = (flags & kRan) != 0;
     outcome.caller_ran = (flags & kCallerRan) != 0;
     outcome.released = (flags & kReleased) != 0;
     outcome.purged = (flags & kPurged) != 0;
@@ -149,9 +165,8 @@ std::vector<Outcome> DecodeOutcomes(std::string_view bytes) {
     outcome.size = decoder.Get();
     outcome.index = decoder.GetDifference(outcome.index);
     outcome.finished = TimeOf(decoder.GetDifference(MicrosOf(outcome.finished)));
-    outcome.started = outcome.attempts > 0
-                          ? TimeOf(decoder.GetDifference(MicrosOf(outcome.finished)))
-                          : WallTime();
+    outcome.started =
+        outcome.ran ? TimeOf(decoder.GetDifference(MicrosOf(outcome.finished))) : WallTime();
   }
   if (outcomes.empty()) ThrowDamaged("a block has no outcomes");
   return outcomes;

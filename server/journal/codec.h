@@ -22,8 +22,12 @@ void VerifyChecksum(std::string_view bytes, uint64_t checksum);
 std::string EncodeSizes(std::span<const uint32_t> ends);
 std::vector<uint32_t> DecodeSizes(std::string_view bytes);
 
-// For each outcome: a byte of state and flags; attempts; payload size; and as zigzag differences,
-// its index and finish time from the outcome before, and its start from its finish.
+// Each as a zigzag difference from the one before.
+std::string EncodeIds(std::span<const TaskId> ids);
+std::vector<TaskId> DecodeIds(std::string_view bytes);
+
+// For each outcome: its state and flags; attempts; payload size; and as zigzag differences,
+// its index and finish time from the outcome before, and if it ran its start from its finish.
 std::string EncodeOutcomes(std::span<const Outcome> outcomes);
 std::vector<Outcome> DecodeOutcomes(std::string_view bytes);
 

@@ -159,8 +159,13 @@ absl::StatusOr<std::vector<BatchHeader>> Journal::FindRequest(const std::string&
   return probing_->Read([&](Reader reader) { return reader.FindRequest(pool, request_id); });
 }
 
-absl::StatusOr<std::optional<TaskInfo>> Journal::Find(TaskId id, size_t inline_limit) {
-  return reading_->Read([&](Reader reader) { return reader.Find(id, inline_limit); });
+absl::StatusOr<std::vector<TaskId>> Journal::ReadDependencies(TaskId id) {
+  return reading_->Read([&](Reader reader) { return reader.ReadDependencies(id); });
+}
+
+absl::StatusOr<std::vector<TaskInfo>> Journal::Find(std::span<const TaskId> ids,
+                                                    size_t inline_limit) {
+  return reading_->Read([&](Reader reader) { return reader.Find(ids, inline_limit); });
 }
 
 absl::StatusOr<std::vector<TaskInfo>> Journal::List(const TaskQuery& query) {

@@ -38,7 +38,9 @@ class Journal final : public Store {
                             const std::function<void(const OutcomeBlock&)>& visit) override;
   absl::StatusOr<std::vector<BatchHeader>> FindRequest(const std::string& pool,
                                                        const std::string& request_id) override;
-  absl::StatusOr<std::optional<TaskInfo>> Find(TaskId id, size_t inline_limit) override;
+  absl::StatusOr<std::vector<TaskId>> ReadDependencies(TaskId id) override;
+  absl::StatusOr<std::vector<TaskInfo>> Find(std::span<const TaskId> ids,
+                                             size_t inline_limit) override;
   absl::StatusOr<std::vector<TaskInfo>> List(const TaskQuery& query) override;
 
  private:

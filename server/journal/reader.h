@@ -24,7 +24,7 @@ constexpr uint64_t StateBits(std::optional<TaskState> state) {
 // A block of outcomes whose payloads have not been read.
 struct BlockRow {
   TaskId id = 0;
-  std::vector<Outcome> outcomes;
+  OutcomeBlock block;
 };
 
 class Reader {
@@ -37,7 +37,8 @@ class Reader {
   void ForEachUnfinished(const std::string& pool,
                          const std::function<void(Store::UnfinishedBatch)>& visit);
   std::vector<BatchHeader> FindRequest(const std::string& pool, const std::string& request_id);
-  std::optional<TaskInfo> Find(TaskId id, size_t inline_limit);
+  std::vector<TaskId> ReadDependencies(TaskId id);
+  std::vector<TaskInfo> Find(std::span<const TaskId> ids, size_t inline_limit);
   std::vector<TaskInfo> List(const TaskQuery& query);
 
   // The blocks of a batch that may hold any of `tasks` in one of `states`.
@@ -46,12 +47,19 @@ class Reader {
   OutcomeBlock WithPayloads(BlockRow row);
 
  private:
-  // Appends the batch's tasks that match, in order, up to the query's limit.
-  void ListBatch(const BatchHeader& batch, IdRange ids, const TaskQuery& query,
-                 std::vector<TaskInfo>& tasks);
-  void AddInputs(const BatchHeader& batch, std::span<TaskInfo> tasks, size_t inline_limit);
+  // The stored batch that holds `id`.
+  std::optional<BatchHeader> BatchOf(TaskId id);
+
+  // Appends the batch's tasks that match, in order, up to the query's limit: those within `ids`,
+  // and if `only` is not empty, in that too.
+  void ListBatch(const BatchHeader& batch, IdRange ids, std::span<const TaskId> only,
+                 const TaskQuery& query, std::vector<TaskInfo>& tasks);
+  void AddDetails(const BatchHeader& batch, std::span<TaskInfo> tasks, size_t inline_limit);
+  std::vector<RetriedAttempt> Attempts(IdRange tasks);
   std::vector<uint32_t> InputEnds(const BatchHeader& batch);
-  Inputs ReadInputs(const BatchHeader& batch, std::vector<uint32_t> ends);
+  Inputs ReadInputs(const BatchHeader& batch);
+  Inputs ReadKeys(const BatchHeader& batch);
+  std::vector<TaskId> ReadDependencies(const BatchHeader& batch);
 
   Database& database_;
 };

@@ -53,6 +53,12 @@ void Rows::BindInteger(int place, int64_t value) {
   Check(sqlite3_bind_int64(statement_.get(), place, value), sqlite3_db_handle(statement_.get()));
 }
 
+void Rows::BindReal(int place, double value) {
+  Check(sqlite3_bind_double(statement_.get(), place, value), sqlite3_db_handle(statement_.get()));
+}
+
+double Rows::Real(int column) const { return sqlite3_column_double(statement_.get(), column); }
+
 bool Rows::IsNull(int column) const {
   return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL;
 }

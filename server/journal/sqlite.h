@@ -74,6 +74,8 @@ class Rows {
       return T(Bytes(column));
     } else if constexpr (requires { T(std::nullopt); }) {
       return IsNull(column) ? T() : Get<typename T::value_type>(column);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return Real(column);
     } else {
       return FromInteger<T>(Integer(column));
     }
@@ -101,6 +103,8 @@ class Rows {
       BindText(place, value);
     } else if constexpr (requires { value.has_value(); }) {
       if (value) Bind(place, *value);  // What is left unbound is NULL.
+    } else if constexpr (std::is_floating_point_v<T>) {
+      BindReal(place, value);
     } else {
       BindInteger(place, ToInteger(value));
     }
@@ -109,7 +113,9 @@ class Rows {
   void BindBlob(int place, std::string_view bytes);
   void BindText(int place, std::string_view text);
   void BindInteger(int place, int64_t value);
+  void BindReal(int place, double value);
   bool IsNull(int column) const;
+  double Real(int column) const;
   int64_t Integer(int column) const;
   std::string_view Bytes(int column) const;
 

@@ -61,10 +61,13 @@ void Writer::AddCounts(const std::string& pool, const TaskCounts& counts) {
 
 void Writer::PutSchedule(const ScheduleInfo& schedule) {
   const ScheduleSettings& settings = schedule.settings;
-  database_.Run("REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                schedule.name, settings.pool, settings.type, Blob{settings.input}, settings.repeat,
-                settings.period, settings.initial_delay, settings.no_result, schedule.next_run,
-                schedule.runs, schedule.missed, schedule.last_task_id, schedule.last_state);
+  database_.Run(
+      "REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      schedule.name, settings.pool, settings.type, Blob{settings.input}, settings.repeat,
+      settings.period, settings.initial_delay, settings.cron, settings.time_zone,
+      settings.attempts.timeout, settings.attempts.retries, settings.attempts.backoff,
+      settings.priority, settings.key, settings.no_result, schedule.next_run, schedule.runs,
+      schedule.missed, schedule.last_task_id, schedule.last_state);
 }
 
 void Writer::EraseSchedule(const std::string& name) {
@@ -73,9 +76,14 @@ void Writer::EraseSchedule(const std::string& name) {
 
 // Tasks are written with REPLACE, since a commit that reported an error may still have happened.
 void Writer::AddBatch(const BatchHeader& batch, std::optional<WallTime> finished) {
-  database_.Run("REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", batch.first_id,
-                batch.count, batch.pool, batch.type, batch.submitted, batch.due, batch.no_result,
-                batch.request_id, batch.request_index, batch.digest, finished);
+  const TaskOptions& options = batch.options;
+  database_.Run(
+      "REPLACE INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      batch.first_id, batch.count, batch.pool, batch.type, batch.submitted, batch.request_id,
+      batch.request_index, batch.digest, options.due, options.start_by, options.timeout,
+      options.backoff, options.retries, options.priority, options.has_keys,
+      options.has_dependencies, options.after_any_outcome, options.append_results,
+      options.no_result, finished);
   bytes_added_ += kBatchRowBytes;
 }
 
@@ -83,13 +91,32 @@ void Writer::FinishBatch(TaskId batch, WallTime finished) {
   database_.Run("UPDATE batches SET finished = ? WHERE first_id = ?", finished, batch);
 }
 
-void Writer::AddInputs(TaskId batch, const Inputs& inputs) {
-  database_.Run("REPLACE INTO inputs VALUES (?, ?, ?, ?)", batch, Blob{EncodeSizes(inputs.ends())},
-                Checksum(inputs.data()), Blob{inputs.data()});
-  bytes_added_ += inputs.data().size() + inputs.size();
+void Writer::AddBody(const BatchHeader& batch, const BatchBody& body) {
+  const auto add = [&](const char* sql, const Inputs& strings) {
+    database_.Run(sql, batch.first_id, Blob{EncodeSizes(strings.ends())}, Checksum(strings.data()),
+                  Blob{strings.data()});
+    bytes_added_ += strings.data().size() + strings.size();
+  };
+  add("REPLACE INTO inputs VALUES (?, ?, ?, ?)", body.inputs);
+  if (batch.options.has_keys) add("REPLACE INTO keys VALUES (?, ?, ?, ?)", body.keys);
+  if (batch.options.has_dependencies) {
+    database_.Run("REPLACE INTO dependencies VALUES (?, ?)", batch.first_id,
+                  Blob{EncodeIds(body.after)});
+    bytes_added_ += body.after.size();
+  }
 }
 
-void Writer::EraseInputs(TaskId batch) { database_.Run("DELETE FROM inputs WHERE id = ?", batch); }
+void Writer::EraseBody(TaskId batch) {
+  database_.Run("DELETE FROM inputs WHERE id = ?", batch);
+  database_.Run("DELETE FROM keys WHERE id = ?", batch);
+  database_.Run("DELETE FROM dependencies WHERE id = ?", batch);
+}
+
+void Writer::AddAttempt(const RetriedAttempt& attempt) {
+  database_.Run("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?)", attempt.task, attempt.number,
+                attempt.state, attempt.error, attempt.started, attempt.finished, attempt.retry_at);
+  bytes_added_ += sizeof(attempt) + attempt.error.size();
+}
 
 void Writer::AddOutcomes(TaskId batch, const OutcomeBlock& block) {
   uint32_t lowest = UINT32_MAX;
@@ -103,8 +130,8 @@ void Writer::AddOutcomes(TaskId batch, const OutcomeBlock& block) {
     all_released = all_released && outcome.released;
   }
   const std::string records = EncodeOutcomes(block.outcomes);
-  database_.Run("REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?)", batch + lowest, batch,
-                batch + highest, states, Blob{records});
+  database_.Run("REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?, ?)", batch + lowest, batch,
+                batch + highest, states, block.plugin_version, Blob{records});
   if (!all_released) {
     database_.Run("REPLACE INTO payloads VALUES (?, ?, ?)", batch + lowest,
                   Checksum(block.payloads), Blob{block.payloads});
@@ -162,17 +189,17 @@ uint64_t Writer::PurgeBatch(IdRange batch, std::optional<TaskState> state) {
   std::vector<BlockRow> blocks = reader_.Blocks(batch, batch, StateBits({}));
   uint64_t now = 0;
   uint64_t before = 0;
-  for (const BlockRow& block : blocks) {
-    now += std::ranges::count_if(block.outcomes, doomed);
-    before += std::ranges::count(block.outcomes, true, &Outcome::purged);
+  for (const BlockRow& row : blocks) {
+    now += std::ranges::count_if(row.block.outcomes, doomed);
+    before += std::ranges::count_if(row.block.outcomes, [](const Outcome& o) { return o.purged; });
   }
   if (now + before == batch.count) {
     EraseBatch(batch);
     return now;
   }
-  for (BlockRow& block : blocks) {
-    if (std::ranges::none_of(block.outcomes, doomed)) continue;
-    Rewrite(batch.first, std::move(block), [&](Outcome& outcome) {
+  for (BlockRow& row : blocks) {
+    if (std::ranges::none_of(row.block.outcomes, doomed)) continue;
+    Rewrite(batch.first, std::move(row), [&](Outcome& outcome) {
       if (doomed(outcome)) outcome.purged = outcome.released = true;
     });
   }
@@ -181,7 +208,7 @@ uint64_t Writer::PurgeBatch(IdRange batch, std::optional<TaskState> state) {
 
 void Writer::Rewrite(TaskId batch, BlockRow row, const std::function<void(Outcome&)>& edit) {
   const TaskId id = row.id;
-  OutcomeBlock edited;
+  OutcomeBlock edited{.plugin_version = row.block.plugin_version};
   reader_.WithPayloads(std::move(row)).ForEach([&](Outcome outcome, std::string_view payload) {
     edit(outcome);
     edited.outcomes.push_back(outcome);
@@ -205,7 +232,8 @@ bool Writer::EraseBatches(const std::string& pool, std::optional<WallTime> finis
 
 void Writer::EraseBatch(IdRange batch) {
   database_.Run("DELETE FROM batches WHERE first_id = ?", batch.first);
-  EraseInputs(batch.first);
+  EraseBody(batch.first);
+  database_.Run("DELETE FROM attempts WHERE task >= ? AND task < ?", batch.first, batch.end());
   database_.Run("DELETE FROM outcomes WHERE id >= ? AND id < ?", batch.first, batch.end());
   database_.Run("DELETE FROM payloads WHERE id >= ? AND id < ?", batch.first, batch.end());
 }

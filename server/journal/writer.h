@@ -27,9 +27,10 @@ class Writer final : public StoreWriter {
   void EraseSchedule(const std::string& name) override;
   void AddBatch(const BatchHeader& batch, std::optional<WallTime> finished) override;
   void FinishBatch(TaskId batch, WallTime finished) override;
-  void AddInputs(TaskId batch, const Inputs& inputs) override;
-  void EraseInputs(TaskId batch) override;
+  void AddBody(const BatchHeader& batch, const BatchBody& body) override;
+  void EraseBody(TaskId batch) override;
   void AddOutcomes(TaskId batch, const OutcomeBlock& block) override;
+  void AddAttempt(const RetriedAttempt& attempt) override;
   void Release(IdRange tasks) override;
   bool Purge(const std::string& pool, std::optional<TaskState> state, TaskId& cursor,
              uint64_t& purged) override;

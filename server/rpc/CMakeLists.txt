@@ -12,5 +12,6 @@ add_library(
   services.cc
   task_service.cc
   task_stream.cc
+  task_watch.cc
   unary_submissions.cc)
 target_link_libraries(spool_rpc PUBLIC spool_engine spool_plugins PRIVATE spool::proto)

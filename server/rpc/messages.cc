@@ -21,12 +21,34 @@ constexpr uint64_t kMaxId = uint64_t{1} << 61;
 static_assert(v1::TASK_STATE_WAITING == static_cast<int>(TaskState::kWaiting) &&
               v1::TaskState_MAX == static_cast<int>(kFinalStates.back()));
 static_assert(v1::OutputState_MAX == static_cast<int>(OutputState::kReleased));
-static_assert(v1::Reason_MAX == static_cast<int>(Reason::kNoThread) + 1);
+static_assert(v1::Reason_MAX == static_cast<int>(Reason::kUnknownTask) + 1);
 
 template <typename Time>
 Micros MicrosOf(const Time& time) {
   return std::chrono::seconds(std::clamp(time.seconds(), -kMaxSeconds, kMaxSeconds)) +
          std::chrono::ceil<Micros>(std::chrono::nanoseconds(time.nanos()));
+}
+
+template <typename Request>
+SubmitSpec SpecWith(const Request& request, Inputs inputs, Inputs keys) {
+  const v1::TaskOptions& options = request.options();
+  SubmitSpec spec{.pool = request.pool(),
+                  .type = request.type(),
+                  .body = {std::move(inputs),
+                           std::move(keys),
+                           {options.after().begin(), options.after().end()}},
+                  .attempts = AttemptOptionsOf(options),
+                  .priority = options.priority(),
+                  .after_any_outcome = options.after_any_outcome(),
+                  .append_results = options.append_results(),
+                  .no_result = options.no_result(),
+                  .request_id = request.request_id(),
+                  .wait_for_room = request.wait_for_room()};
+  if (options.has_delay()) spec.delay = MicrosOf(options.delay());
+  if (options.has_at()) spec.at = WallTime(MicrosOf(options.at()));
+  if (options.has_start_within()) spec.start_within = MicrosOf(options.start_within());
+  if (options.has_start_by()) spec.start_by = WallTime(MicrosOf(options.start_by()));
+  return spec;
 }
 
 }  // namespace
@@ -49,21 +71,13 @@ absl::StatusOr<std::optional<TaskState>> FromProto(v1::TaskState state) {
   return static_cast<TaskState>(state);
 }
 
-template <typename Request>
-SubmitSpec SpecOf(const Request& request) {
-  const v1::TaskOptions& options = request.options();
-  SubmitSpec spec{.pool = request.pool(),
-                  .type = request.type(),
-                  .no_result = options.no_result(),
-                  .request_id = request.request_id(),
-                  .wait_for_room = request.wait_for_room()};
-  if (options.has_delay()) spec.delay = MicrosOf(options.delay());
-  if (options.has_at()) spec.at = WallTime(MicrosOf(options.at()));
-  return spec;
+SubmitSpec SpecOf(const v1::SubmitRequest& request) {
+  return SpecWith(request, Inputs::Pack(request.inputs()), Inputs::Pack(request.keys()));
 }
 
-template SubmitSpec SpecOf(const v1::SubmitRequest&);
-template SubmitSpec SpecOf(const v1::RunRequest&);
+SubmitSpec SpecOf(const v1::RunRequest& request) {
+  return SpecWith(request, Inputs(request.input()), Inputs(request.key()));
+}
 
 void ToProto(Micros duration, google::protobuf::Duration& out) {
   out = TimeUtil::MicrosecondsToDuration(duration.count());
@@ -90,9 +104,38 @@ void ToProto(TaskInfo task, v1::Task& out) {
   out.set_overdue(task.overdue);
   out.set_caller_ran(task.caller_ran);
   ToProto(task.submitted, *out.mutable_submit_time());
-  if (task.due) ToProto(*task.due, *out.mutable_due_time());
+  if (task.options.due) ToProto(*task.options.due, *out.mutable_due_time());
   if (task.started) ToProto(*task.started, *out.mutable_start_time());
   if (task.finished) ToProto(*task.finished, *out.mutable_finish_time());
+  out.set_plugin_version(std::move(task.plugin_version));
+  out.set_priority(task.options.priority);
+  out.set_key(std::move(task.key));
+  if (task.progress) {
+    v1::Progress& progress = *out.mutable_progress();
+    progress.set_done(task.progress->done);
+    progress.set_total(task.progress->total);
+    progress.set_message(std::move(task.progress->message));
+  }
+  for (RetriedAttempt& retried : task.retried) {
+    v1::Attempt& attempt = *out.add_retried_attempts();
+    attempt.set_state(ToProto(retried.state));
+    attempt.set_error(std::move(retried.error));
+    ToProto(retried.started, *attempt.mutable_start_time());
+    ToProto(retried.finished, *attempt.mutable_finish_time());
+  }
+}
+
+void ToProto(const ChangeBacklog::Page& page, v1::WatchTasksResponse& out) {
+  out.Clear();
+  for (const TaskChange& change : page.changes) {
+    v1::TaskChange& added = *out.add_changes();
+    added.set_id(change.id);
+    added.set_type(change.type);
+    added.set_state(ToProto(change.state));
+    ToProto(change.time, *added.mutable_time());
+    added.set_error(change.error);
+  }
+  out.set_missed(page.missed);
 }
 
 v1::TaskState ToProto(TaskState state) { return static_cast<v1::TaskState>(state); }

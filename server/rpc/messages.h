@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "google/protobuf/duration.pb.h"
 #include "google/protobuf/timestamp.pb.h"
+#include "server/engine/change_feed.h"
 #include "server/engine/limits.h"
 #include "server/engine/refusal.h"
 #include "server/engine/submit_spec.h"
@@ -31,13 +32,23 @@ IdRange FromProto(const v1::IdRange& range);
 
 absl::StatusOr<std::optional<TaskState>> FromProto(v1::TaskState state);
 
-// All of a SubmitRequest or a RunRequest but its inputs.
-template <typename Request>
-SubmitSpec SpecOf(const Request& request);
+SubmitSpec SpecOf(const v1::SubmitRequest& request);
+SubmitSpec SpecOf(const v1::RunRequest& request);
+
+// From a message that has the fields of TaskOptions for them.
+template <typename Message>
+AttemptOptions AttemptOptionsOf(const Message& message) {
+  AttemptOptions options;
+  if (message.has_timeout()) options.timeout = FromProto(message.timeout());
+  if (message.has_retries()) options.retries = message.retries();
+  if (message.has_backoff()) options.backoff = FromProto(message.backoff());
+  return options;
+}
 
 void ToProto(Micros duration, google::protobuf::Duration& out);
 void ToProto(WallTime time, google::protobuf::Timestamp& out);
 void ToProto(TaskInfo task, v1::Task& out);
+void ToProto(const ChangeBacklog::Page& page, v1::WatchTasksResponse& out);
 v1::TaskState ToProto(TaskState state);
 v1::Reason ToProto(Reason reason);
 

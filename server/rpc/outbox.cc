@@ -39,13 +39,14 @@ void Outbox::AddOutcomes(const BatchHeader& batch, const OutcomeBlock& block) {
   const size_t inline_limit = backed_up() ? kAnswerBytes : kMaxInlineBytes;
   block.ForEach([&](const Outcome& outcome, std::string_view payload) {
     const bool succeeded = outcome.state == TaskState::kSucceeded;
-    if (succeeded && (batch.no_result || !outcome.released) && payload.size() <= inline_limit) {
+    if (succeeded && (batch.options.no_result || !outcome.released) &&
+        payload.size() <= inline_limit) {
       Message& message = RoomFor(kSuccessBytes + payload.size());
       message.response.add_succeeded_ids(batch.first_id + outcome.index);
       message.response.add_outputs()->assign(payload);
       message.largest_output = std::max(message.largest_output, payload.size());
     } else {
-      ToProto(Describe(batch, outcome, payload, inline_limit),
+      ToProto(Describe(batch, block, outcome, payload, inline_limit),
               *RoomFor(kAnswerBytes + (succeeded ? 0 : payload.size())).response.add_finished());
     }
   });

@@ -23,6 +23,7 @@ constexpr int WireNumber(Enum value) {
 
 static_assert(v1::POOL_KIND_FORK_JOIN == WireNumber(PoolKind::kForkJoin));
 static_assert(v1::PRESET_WORK_STEALING == WireNumber(Preset::kWorkStealing));
+static_assert(v1::ISOLATION_PROCESS == WireNumber(Isolation::kProcess));
 static_assert(v1::STORAGE_MEMORY == WireNumber(Storage::kMemory));
 static_assert(v1::POOL_STATE_TERMINATED == WireNumber(PoolState::kTerminated));
 // The journal stores these numbers too, so core may add policies only at the end.
@@ -52,6 +53,8 @@ absl::Status Read(const v1::PoolSettings& message, const FieldDescriptor* field,
         static_cast<const google::protobuf::Duration&>(fields.GetMessage(message, field)));
   } else if constexpr (std::is_same_v<T, bool>) {
     setting = fields.GetBool(message, field);
+  } else if constexpr (std::is_same_v<T, double>) {
+    setting = fields.GetDouble(message, field);
   } else {
     setting = field->type() == FieldDescriptor::TYPE_UINT32 ? fields.GetUInt32(message, field)
                                                             : fields.GetUInt64(message, field);
@@ -69,6 +72,8 @@ void Write(T setting, const FieldDescriptor* field, v1::PoolSettings& message) {
             static_cast<google::protobuf::Duration&>(*fields.MutableMessage(&message, field)));
   } else if constexpr (std::is_same_v<T, bool>) {
     fields.SetBool(&message, field, setting);
+  } else if constexpr (std::is_same_v<T, double>) {
+    fields.SetDouble(&message, field, setting);
   } else if (field->type() == FieldDescriptor::TYPE_UINT32) {
     fields.SetUInt32(&message, field, setting);
   } else {

@@ -21,6 +21,10 @@ UnaryReactor* StartRun(Engine& engine, CallContext* context, const v1::RunReques
 grpc::ServerBidiReactor<v1::StreamRequest, v1::StreamResponse>* StartStream(Engine& engine,
                                                                             CallContext* context);
 
+// task_watch.cc
+grpc::ServerWriteReactor<v1::WatchTasksResponse>* StartWatch(Engine& engine, CallContext* context,
+                                                             const v1::WatchTasksRequest& request);
+
 // output_reader.cc
 grpc::ServerWriteReactor<v1::ReadOutputResponse>* StartReadOutput(
     Backend& backend, CallContext* context, const v1::ReadOutputRequest& request);

@@ -3,6 +3,9 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "server/engine/replays.h"
 #include "server/rpc/calls.h"
 #include "server/rpc/messages.h"
 #include "server/rpc/services.h"
@@ -21,6 +24,30 @@ absl::Status Show(absl::StatusOr<TaskInfo> task, Response* response) {
   SPOOL_RETURN_IF_ERROR(task.status());
   ToProto(*std::move(task), *response->mutable_task());
   return absl::OkStatus();
+}
+
+absl::Status BadPageToken() {
+  return Refuse(Reason::kInvalid, "page_token must be the next_page_token of an earlier page");
+}
+
+// `next_id` is above every task that there is now.
+absl::StatusOr<ReplayFilter> FilterOf(const v1::RetryTaskRequest& request, TaskId next_id) {
+  const v1::RetryFilter& given = request.filter();
+  ReplayFilter filter{.pool = given.pool(),
+                      .type = given.type(),
+                      .error_contains = given.error_contains(),
+                      .before = next_id};
+  for (const int number : given.states()) {
+    SPOOL_ASSIGN_OR_RETURN(const auto state, FromProto(static_cast<v1::TaskState>(number)));
+    if (state) filter.states.push_back(*state);
+  }
+  if (request.page_token().empty()) return filter;
+  const std::pair<std::string, std::string> ids = absl::StrSplit(request.page_token(), '-');
+  if (!absl::SimpleAtoi(ids.first, &filter.after) ||
+      !absl::SimpleAtoi(ids.second, &filter.before)) {
+    return BadPageToken();
+  }
+  return filter;
 }
 
 class TaskService final : public v1::TaskService::CallbackService {
@@ -64,6 +91,16 @@ class TaskService final : public v1::TaskService::CallbackService {
                    : ShowWhenFinished(context, request->id(), response);
   }
 
+  UnaryReactor* RetryTask(CallContext* context, const v1::RetryTaskRequest* request,
+                          v1::RetryTaskResponse* response) override {
+    return AnswerOn(backend_.changes, context, [=, this] { return Retry(*request, *response); });
+  }
+
+  grpc::ServerWriteReactor<v1::WatchTasksResponse>* WatchTasks(
+      CallContext* context, const v1::WatchTasksRequest* request) override {
+    return StartWatch(backend_.engine, context, *request);
+  }
+
   UnaryReactor* ListTasks(CallContext* context, const v1::ListTasksRequest* request,
                           v1::ListTasksResponse* response) override {
     return AnswerOn(backend_.reads, context, [=, this] { return List(*request, *response); });
@@ -101,7 +138,7 @@ class TaskService final : public v1::TaskService::CallbackService {
     TaskQuery query{.pool = request.pool(), .limit = size + 1, .inline_limit = kMaxListedBytes};
     SPOOL_ASSIGN_OR_RETURN(query.state, FromProto(request.state()));
     if (!request.page_token().empty() && !absl::SimpleAtoi(request.page_token(), &query.after)) {
-      return Refuse(Reason::kInvalid, "page_token must be the next_page_token of an earlier page");
+      return BadPageToken();
     }
     SPOOL_ASSIGN_OR_RETURN(auto tasks, tasks_.List(query));
     size_t bytes = 0;
@@ -113,6 +150,26 @@ class TaskService final : public v1::TaskService::CallbackService {
       v1::Task& task = *response.add_tasks();
       ToProto(std::move(tasks[i]), task);
       bytes += task.ByteSizeLong();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Retry(const v1::RetryTaskRequest& request, v1::RetryTaskResponse& response) const {
+    PoolRegistry& pools = backend_.engine.pools();
+    ReplayPage page;
+    if (request.has_filter()) {
+      SPOOL_ASSIGN_OR_RETURN(const auto filter, FilterOf(request, pools.context().ids().next()));
+      SPOOL_ASSIGN_OR_RETURN(page, ReplayTasks(pools, filter));
+      if (page.resume_after != 0) {
+        response.set_next_page_token(absl::StrCat(page.resume_after, "-", filter.before));
+      }
+    } else {
+      SPOOL_ASSIGN_OR_RETURN(page.replays.emplace_back(), ReplayTask(pools, request.id()));
+    }
+    for (const Replayed& replayed : page.replays) {
+      v1::Replay& replay = *response.add_replays();
+      replay.set_original_id(replayed.original);
+      replay.set_id(replayed.replay);
     }
     return absl::OkStatus();
   }

@@ -147,8 +147,6 @@ void TaskStream::Submit() {
   } else if (submit.inputs().empty()) {
     // There would be no input for a refusal to name.
     return Fail(Refuse(Reason::kInvalid, "a submission needs at least one input"));
-  } else {
-    spec.inputs = Inputs::Pack(submit.inputs());
   }
   const auto submission = std::make_shared<Submission>(
       engine_.pools(), std::move(spec),

@@ -78,7 +78,7 @@ class RunObserver final : public SubmissionObserver {
 
   void OnOutcomes(const BatchHeader& batch, const OutcomeBlock& block) override {
     call_->Answer([&] {
-      ToProto(Describe(batch, block.outcomes.front(), block.payloads, kMaxInlineBytes),
+      ToProto(Describe(batch, block, block.outcomes.front(), block.payloads, kMaxInlineBytes),
               *response_.mutable_task());
       return absl::OkStatus();
     });
@@ -110,19 +110,15 @@ UnaryReactor* Start(Engine& engine, HeldCall& call, SubmitSpec spec,
 
 UnaryReactor* StartSubmit(Engine& engine, CallContext* context, const v1::SubmitRequest& request,
                           v1::SubmitResponse& response) {
-  SubmitSpec spec = SpecOf(request);
-  spec.inputs = Inputs::Pack(request.inputs());
   const std::shared_ptr<HeldCall> call = HeldCall::Hold(context);
-  return Start(engine, *call, std::move(spec),
+  return Start(engine, *call, SpecOf(request),
                std::make_shared<SubmitObserver>(call, request.inputs_size(), response));
 }
 
 UnaryReactor* StartRun(Engine& engine, CallContext* context, const v1::RunRequest& request,
                        v1::RunResponse& response) {
-  SubmitSpec spec = SpecOf(request);
-  spec.inputs = Inputs(request.input());
   const std::shared_ptr<HeldCall> call = HeldCall::Hold(context);
-  return Start(engine, *call, std::move(spec), std::make_shared<RunObserver>(call, response));
+  return Start(engine, *call, SpecOf(request), std::make_shared<RunObserver>(call, response));
 }
 
 }  // namespace spool::server

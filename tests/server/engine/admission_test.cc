@@ -42,7 +42,7 @@ TEST_F(EngineTest, BadSubmissionsAreRefusedWithTheCause) {
   CreatePool({});
   EXPECT_THAT(Submit("echo", {"a"}, {.pool = "nope"})->Refusal().ToString(),
               HasSubstr("the pools are: default, p"));
-  EXPECT_THAT(Submit("ehco", {"a"})->Refusal().ToString(), HasSubstr("echo, fail, hold"));
+  EXPECT_THAT(Submit("ehco", {"a"})->Refusal().ToString(), HasSubstr("echo, fail, flaky"));
   EXPECT_EQ(ReasonOf(Submit("echo", {})->Refusal()), Reason::kInvalid);
   EXPECT_EQ(ReasonOf(Submit("echo", {"a"}, {.delay = -1s})->Refusal()), Reason::kInvalid);
   EXPECT_EQ(ReasonOf(Submit("echo", {"a"}, {.request_id = std::string(257, 'r')})->Refusal()),

@@ -40,6 +40,8 @@ class TestCatalog::Type final : public TaskType {
     std::unique_lock lock(catalog_.mutex_);
     catalog_.started_.emplace_back(invocation.input);
     output = invocation.input;
+    invocation.reporter->SetVersion(version_);
+    invocation.reporter->ReportProgress(1, 2, "half");
     while ((name_ == "hold" || name_ == "stubborn") &&
            !catalog_.let_go_.contains(invocation.input)) {
       lock.unlock();
@@ -47,16 +49,19 @@ class TestCatalog::Type final : public TaskType {
       std::this_thread::sleep_for(kPoll);
       lock.lock();
     }
-    return name_ == "fail" ? Verdict::kRetryableError : Verdict::kSucceeded;
+    if (name_ == "refuse") return Verdict::kPermanentError;
+    const bool fails = name_ == "fail" || (name_ == "flaky" && invocation.attempt < 3);
+    return fails ? Verdict::kRetryableError : Verdict::kSucceeded;
   }
 
  private:
   TestCatalog& catalog_;
   const std::string name_;
+  const std::string version_ = "1.0";
 };
 
 TestCatalog::TestCatalog() {
-  for (const char* name : {"echo", "fail", "hold", "stubborn"}) {
+  for (const char* name : {"echo", "fail", "flaky", "hold", "refuse", "stubborn"}) {
     types_[name] = std::make_shared<Type>(*this, name);
   }
 }
@@ -114,7 +119,8 @@ void Answers::OnOutcomes(const BatchHeader& batch, const OutcomeBlock& block) {
   block.ForEach([&](const Outcome& outcome, std::string_view payload) {
     const uint32_t index = batch.request_index + outcome.index;
     EXPECT_TRUE(ids_.contains(index)) << "an outcome came before its id";
-    EXPECT_TRUE(outcomes_.emplace(index, Describe(batch, outcome, payload, SIZE_MAX)).second);
+    EXPECT_TRUE(
+        outcomes_.emplace(index, Describe(batch, block, outcome, payload, SIZE_MAX)).second);
   });
   changed_.notify_all();
 }
@@ -168,6 +174,11 @@ void EngineTest::CreatePool(const PoolSettings& settings) {
   ASSERT_OK(pools().Create("p", settings));
 }
 
+void EngineTest::EndBackoff(TaskId id, uint32_t attempts) {
+  ASSERT_TRUE(Eventually([&] { return Get(id).retried.size() == attempts; }));
+  Advance(Get(id).retried.back().retry_at - Now());
+}
+
 PoolInfo EngineTest::Info() { return pools().Find("p").value()->Info(); }
 
 void EngineTest::AwaitTermination() {
@@ -182,7 +193,7 @@ std::shared_ptr<Answers> EngineTest::Submit(const std::string& type,
                                             SubmitSpec spec) {
   if (spec.pool.empty()) spec.pool = "p";
   spec.type = type;
-  spec.inputs = Inputs::Pack(inputs);
+  spec.body.inputs = Inputs::Pack(inputs);
   auto answers = std::make_shared<Answers>();
   submissions_.push_back(std::make_shared<Submission>(pools(), std::move(spec), answers));
   submissions_.back()->Start();

@@ -36,8 +36,9 @@ absl::Status StatusOf(const absl::StatusOr<T>& result) {
 // Polls; false only after far longer than any test needs.
 [[nodiscard]] bool Eventually(const std::function<bool()>& condition);
 
-// echo and fail do as they say. hold runs until its input is let go or it is asked to stop, and
-// stubborn until it is let go. Each notes its inputs as it starts.
+// echo echoes. fail fails retryably, refuse permanently, and flaky until its third attempt. hold
+// runs until its input is let go or it is asked to stop, and stubborn until it is let go. Each
+// notes its inputs as it starts.
 class TestCatalog final : public TaskCatalog {
  public:
   TestCatalog();
@@ -89,8 +90,12 @@ class FallibleStore final : public Store {
                                                        const std::string& request_id) override {
     return journal_->FindRequest(pool, request_id);
   }
-  absl::StatusOr<std::optional<TaskInfo>> Find(TaskId id, size_t inline_limit) override {
-    return journal_->Find(id, inline_limit);
+  absl::StatusOr<std::vector<TaskId>> ReadDependencies(TaskId id) override {
+    return journal_->ReadDependencies(id);
+  }
+  absl::StatusOr<std::vector<TaskInfo>> Find(std::span<const TaskId> ids,
+                                             size_t inline_limit) override {
+    return journal_->Find(ids, inline_limit);
   }
   absl::StatusOr<std::vector<TaskInfo>> List(const TaskQuery& query) override {
     return journal_->List(query);
@@ -140,6 +145,8 @@ class EngineTest : public ::testing::Test {
   void Crash();
 
   void Advance(Duration step) { clock_.Advance(step); }
+  // Waits until the task is in its back-off after that many attempts, and moves to the end of it.
+  void EndBackoff(TaskId id, uint32_t attempts);
   WallTime Now() { return wall_clock_.Now(); }
 
   // Creates the pool "p", to which the rest apply.

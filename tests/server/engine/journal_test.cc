@@ -32,11 +32,12 @@ TEST(CodecTest, OutcomesSurviveAndAnyFlippedByteIsNoticed) {
                .size = static_cast<uint32_t>(number()),
                .attempts = static_cast<uint32_t>(random() % 3),
                .state = kFinalStates[random() % kFinalStates.size()],
+               .ran = random() % 2 == 0,
                .caller_ran = random() % 2 == 0,
                .released = random() % 2 == 0,
                .purged = random() % 2 == 0,
                .finished = WallTime(Micros(number()))};
-    if (outcome.attempts > 0) outcome.started = WallTime(Micros(number()));
+    if (outcome.ran) outcome.started = WallTime(Micros(number()));
   }
   const std::string bytes = EncodeOutcomes(outcomes);
   EXPECT_EQ(DecodeOutcomes(bytes), outcomes);
@@ -79,7 +80,7 @@ TEST_F(JournalTest, ADamagedResultIsAnErrorAndNeverAnAnswer) {
   const auto journal = Journal::OpenFile(path_).value();
   ASSERT_OK(AddResult(*journal, 1, "right"));
   Database(path_).Script("UPDATE payloads SET data = 'wrong'");
-  EXPECT_TRUE(absl::IsDataLoss(journal->Find(1, SIZE_MAX).status()));
+  EXPECT_TRUE(absl::IsDataLoss(journal->Find(std::vector<TaskId>{1}, SIZE_MAX).status()));
 }
 
 TEST_F(JournalTest, ErasedResultsGiveTheirSpaceBack) {

@@ -6,10 +6,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(PlanNextRunTest, AFixedRateKeepsItsPhaseAndNeverBursts) {
+TEST(RecurrenceTest, AFixedRateKeepsItsPhaseAndNeverBursts) {
   const ScheduleSettings settings{.repeat = Repeat::kFixedRate, .period = 10s};
   const auto plan = [&](Micros submitted, Micros finished) {
-    const NextRun next = PlanNextRun(settings, {}, WallTime(submitted), WallTime(finished));
+    const auto next = Recurrence::Of(settings)->After({}, WallTime(submitted), WallTime(finished));
     return std::pair(next.due.time_since_epoch() / 1s, next.missed);
   };
   EXPECT_THAT(plan(1s, 3s), ::testing::Pair(10, 0));
@@ -17,6 +17,18 @@ TEST(PlanNextRunTest, AFixedRateKeepsItsPhaseAndNeverBursts) {
   EXPECT_THAT(plan(0s, 35s), ::testing::Pair(30, 2));
   EXPECT_THAT(plan(105s, 106s), ::testing::Pair(110, 10));
   EXPECT_THAT(plan(-60s, -59s), ::testing::Pair(10, 0));
+}
+
+TEST(RecurrenceTest, CronSkipsAndCountsAsAFixedRateDoes) {
+  const auto cron = Recurrence::Of({.repeat = Repeat::kCron, .cron = "*/10 * * * *"}).value();
+  const auto rate = Recurrence::Of({.repeat = Repeat::kFixedRate, .period = 10min}).value();
+  for (WallTime submitted; submitted < WallTime(1h); submitted += 5min) {
+    for (WallTime finished = submitted; finished < WallTime(2h); finished += 5min) {
+      EXPECT_EQ(cron.After({}, submitted, finished).due, rate.After({}, submitted, finished).due);
+      EXPECT_EQ(cron.After({}, submitted, finished).missed,
+                rate.After({}, submitted, finished).missed);
+    }
+  }
 }
 
 class ScheduleTest : public EngineTest {
@@ -66,6 +78,27 @@ TEST_F(ScheduleTest, AfterDowntimeThereIsOneRunAndTheRestAreCounted) {
   const ScheduleInfo schedule = AwaitRuns(2);
   EXPECT_EQ(schedule.missed, 9);
   EXPECT_EQ(schedule.next_run, Now() + 30s);
+}
+
+TEST_F(ScheduleTest, ACronScheduleKeepsItsZoneAndItsOptionsAcrossACrash) {
+  const ScheduleSettings settings{.pool = "p",
+                                  .type = "echo",
+                                  .repeat = Repeat::kCron,
+                                  .cron = "0 9 * * *",
+                                  .time_zone = "Asia/Kolkata",
+                                  .attempts = {.retries = 2},
+                                  .priority = -3,
+                                  .key = "k"};
+  const WallTime first = schedules().Create("s", settings)->next_run.value();
+  EXPECT_EQ(first.time_since_epoch() % 24h, 3h + 30min);
+  Crash();
+  EXPECT_EQ(schedules().Get("s")->settings, settings);
+  ASSERT_TRUE(Eventually([&] {
+    Advance(std::max<Micros>(first - Now(), 1s));
+    return schedules().Get("s")->runs == 1;
+  }));
+  EXPECT_EQ(AwaitRuns(1).next_run, first + 24h);
+  EXPECT_EQ(Get(AwaitRuns(1).last_task_id).options.priority, -3);
 }
 
 TEST_F(ScheduleTest, ARunCaughtInACrashIsResumedAndNotDoubled) {

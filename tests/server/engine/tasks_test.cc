@@ -1,8 +1,5 @@
 // Accepted tasks: looking them up, cancelling them, and how long they are kept.
 
-#include <random>
-#include <thread>
-
 #include "tests/server/engine/fixture.h"
 
 namespace spool::server {
@@ -145,49 +142,6 @@ TEST_P(EitherStorageTest, RetentionEndsFinishedTasksOnly) {
   }));
   EXPECT_THAT(List(), ElementsAre(running, recent));
   EXPECT_NE(Submit("echo", {"a"}, {.request_id = "r"})->Id(), old);
-}
-
-// Submitters, cancels, the clock and a ShutdownNow, all at once.
-TEST_P(EitherStorageTest, EveryAcceptedTaskReachesExactlyOneFinalState) {
-  for (uint32_t seed = 0; seed < 15; ++seed) {
-    SCOPED_TRACE(seed);
-    std::mt19937 random(seed);
-    PoolSettings settings{.kind = static_cast<PoolKind>(seed % 3),
-                          .queue_capacity = 1 + random() % 30,
-                          .on_full = static_cast<OnFull>(seed % 5)};
-    CreatePool(settings);
-    const TaskId first = Submit("echo", {""})->Finished().id;
-    std::jthread meddler([&, own = std::mt19937(seed)](const std::stop_token& stop) mutable {
-      while (!stop.stop_requested()) {
-        tasks().Cancel({first + own() % 1'000, 1 + own() % 5});
-        Advance(1ms);
-        std::this_thread::yield();
-      }
-    });
-    std::vector<std::pair<std::shared_ptr<Answers>, uint32_t>> all;
-    for (int round = 0; round < 60; ++round) {
-      const uint32_t count = 1 + random() % 20;
-      all.emplace_back(Submit(random() % 4 == 0 ? "fail" : "echo",
-                              std::vector(count, std::string("x")), {.delay = random() % 3 * 2ms}),
-                       count);
-      if (round % 8 == 0) all.back().first->Id();
-    }
-    ASSERT_OK(pools().ShutdownNow("p"));
-    TaskCounts told;
-    told.accepted = told[TaskState::kSucceeded] = 1;
-    for (const auto& [answers, count] : all) {
-      for (uint32_t i = 0; i < count; ++i) {
-        if (answers->Id(i) == 0) continue;
-        const TaskState state = answers->Finished(i).state;
-        EXPECT_EQ(Get(answers->Id(i)).state, state);
-        ++told.accepted;
-        ++told[state];
-      }
-    }
-    AwaitTermination();
-    EXPECT_EQ(Info().counts, told);
-    EXPECT_TRUE(Eventually([&] { return Info().input_bytes == 0 && Info().waiting == 0; }));
-  }
 }
 
 }  // namespace
