@@ -15,7 +15,8 @@ void AddMapCommand(Command& top);
 void AddTaskCommands(Command& top);
 void AddPoolCommands(Command& top);
 void AddScheduleCommands(Command& top);
-// `plugin`, `health` and `credentials`.
+void AddPluginCommands(Command& top);
+// `health` and `credentials`.
 void AddDaemonCommands(Command& top);
 
 // What the tasks of `run`, `submit` and `map` have in common.

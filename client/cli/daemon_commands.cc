@@ -9,22 +9,6 @@
 namespace spool::cli {
 namespace {
 
-void ListPlugins(Session& session) {
-  const v1::ListPluginsResponse answer = Must(session.Admin().ListPlugins({}));
-  if (session.json) {
-    for (const v1::Plugin& plugin : answer.plugins()) Show(session, plugin);
-    return;
-  }
-  Table table;
-  table.Add({"TYPE", "PLUGIN", "VERSION", "DESCRIPTION"});
-  for (const v1::Plugin& plugin : answer.plugins()) {
-    for (const v1::TaskType& type : plugin.types()) {
-      table.Add({type.name(), plugin.name(), plugin.version(), type.description()});
-    }
-  }
-  table.Flush();
-}
-
 void AddHealth(Command command) {
   const auto timeout = std::make_shared<std::chrono::nanoseconds>(std::chrono::seconds(3));
   command.Option("--timeout", "DURATION", "How long to wait for the answer (default: 3s)",
@@ -40,9 +24,6 @@ void AddHealth(Command command) {
 }  // namespace
 
 void AddDaemonCommands(Command& top) {
-  top.Add("plugin", "Shows what the daemon can run")
-      .Add("list", "Lists the task types, and the plugins that provide them")
-      .Run(ListPlugins);
   AddHealth(top.Add("health", "Checks that the daemon is serving",
                     "The exit status is 0 if it is, 1 if it is not, and 3 if it does not answer."));
   top.Add("credentials", "Prints the secret line that lets a remote client in",

@@ -25,6 +25,7 @@ void DefineCommands(Command& top) {
   AddTaskCommands(top);
   AddPoolCommands(top);
   AddScheduleCommands(top);
+  AddPluginCommands(top);
   AddDaemonCommands(top);
 }
 

@@ -132,6 +132,11 @@ absl::StatusOr<v1::ListPluginsResponse> Admin::ListPlugins(
   return Call(channel_, &Plugins::ListPlugins, request);
 }
 
+absl::StatusOr<v1::ReloadPluginsResponse> Admin::ReloadPlugins(
+    const v1::ReloadPluginsRequest& request) const {
+  return Call(channel_, &Plugins::ReloadPlugins, request);
+}
+
 absl::StatusOr<v1::WaitTaskResponse> Admin::WaitTask(const v1::WaitTaskRequest& request,
                                                      Timeout timeout) const {
   return Call(channel_, &Tasks::WaitTask, request, timeout);

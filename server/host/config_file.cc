@@ -1,8 +1,10 @@
 #include "server/host/config_file.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <set>
+#include <sstream>
 #include <string>
 
 #include "absl/strings/escaping.h"
@@ -16,6 +18,15 @@
 namespace spool::server {
 
 namespace {
+
+// The keys that ReadDeclarations reads.
+constexpr std::array kTables = {"plugins"};
+
+absl::Status Mistake(const std::filesystem::path& path, const toml::node& node,
+                     const std::string& what) {
+  return absl::InvalidArgumentError(
+      absl::StrCat(path.string(), ":", node.source().begin.line, ": ", what));
+}
 
 absl::StatusOr<toml::table> ParseToml(const std::filesystem::path& path) {
   SPOOL_ASSIGN_OR_RETURN(const std::string text, ReadSmallFile(path));
@@ -54,7 +65,44 @@ std::string KeysOf(const std::vector<Setting>& settings) {
                        [](std::string* keys, const Setting& setting) { *keys += setting.name; });
 }
 
+absl::StatusOr<PluginSettings> ReadPluginTables(const std::filesystem::path& path,
+                                                const toml::node& plugins) {
+  const std::string not_a_table = "a plugin's settings go in a table: write [plugins.NAME]";
+  if (!plugins.is_table()) return Mistake(path, plugins, not_a_table);
+  PluginSettings settings;
+  for (const auto& [name, table] : *plugins.as_table()) {
+    if (!table.is_table()) return Mistake(path, table, not_a_table);
+    for (const auto& [key, value] : *table.as_table()) {
+      if (!value.is_value()) {
+        return Mistake(path, value,
+                       "a plugin's setting is a string, a number, true or false; if the plugin's "
+                       "name has a dot in it, write [plugins.\"NAME\"]");
+      }
+      std::ostringstream text;
+      if (value.is_string()) {
+        text << value.as_string()->get();
+      } else if (value.is_integer()) {
+        text << value.as_integer()->get();  // In decimal, however it was written.
+      } else {
+        text << toml::node_view(value);
+      }
+      settings[std::string(name.str())][std::string(key.str())] = text.str();
+    }
+  }
+  return settings;
+}
+
 }  // namespace
+
+absl::StatusOr<Declarations> ReadDeclarations(const std::filesystem::path& path) {
+  Declarations declared;
+  if (path.empty()) return declared;
+  SPOOL_ASSIGN_OR_RETURN(const toml::table file, ParseToml(path));
+  if (const toml::node* plugins = file.get("plugins")) {
+    SPOOL_ASSIGN_OR_RETURN(declared.plugins, ReadPluginTables(path, *plugins));
+  }
+  return declared;
+}
 
 absl::Status ApplyConfigFile(const std::filesystem::path& path,
                              const std::vector<Setting>& settings) {
@@ -62,6 +110,7 @@ absl::Status ApplyConfigFile(const std::filesystem::path& path,
   std::set<std::string> seen;
   for (const auto& [key, node] : table) {
     const std::string spelled(key.str());
+    if (std::ranges::count(kTables, spelled) > 0) continue;
     const std::string origin = absl::StrCat(path.string(), ":", key.source().begin.line, ": ",
                                             absl::Utf8SafeCHexEscape(spelled));
     const auto mistake = [&](const std::string& what) {

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "server/host/settings.h"
+#include "server/plugins/plugin_settings.h"
 
 namespace spool::server {
 
@@ -15,6 +17,14 @@ namespace spool::server {
 // relative paths start from the file's directory. An error names the line and the key.
 absl::Status ApplyConfigFile(const std::filesystem::path& path,
                              const std::vector<Setting>& settings);
+
+// The file's tables. Unlike its other keys, they are read again at each reload.
+struct Declarations {
+  PluginSettings plugins;
+};
+
+// An empty path declares nothing.
+absl::StatusOr<Declarations> ReadDeclarations(const std::filesystem::path& path);
 
 }  // namespace spool::server
 

@@ -74,12 +74,14 @@ absl::StatusOr<OptionsOrText> ReadOptions(const std::vector<std::string>& argume
                                           const Environment& environment) {
   Options options;
   const std::vector<Setting> settings = SettingsOf(options);
-  std::filesystem::path config_file;
+  std::filesystem::path& config_file = options.config_file;
   const Setting config{"config", &config_file, "FILE", "Read settings from this TOML file"};
 
   CLI::App flags(kSummary, "spoold");
   for (const Setting& setting : settings) Declare(flags, setting);
   Declare(flags, config);
+  flags.add_option("--check-plugin", options.check_plugin, "Say whether this would load, and exit")
+      ->type_name("FILE");
   flags.set_version_flag("--version", "spoold " SPOOL_VERSION "\n");
   flags.footer(kFooter);
   try {
@@ -101,6 +103,10 @@ absl::StatusOr<OptionsOrText> ReadOptions(const std::vector<std::string>& argume
     SPOOL_RETURN_IF_ERROR(ApplyFlagOrVariable(setting, flags, environment));
   }
 
+  if (!options.check_plugin.empty()) {
+    options.check_plugin = std::filesystem::absolute(options.check_plugin);
+    return options;
+  }
   if (options.data_dir.empty()) {
     SPOOL_ASSIGN_OR_RETURN(options.data_dir, DefaultDataDirectory(environment));
   }

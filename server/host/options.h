@@ -31,10 +31,13 @@ struct TcpOptions {
 
 // Every path is absolute.
 struct Options {
+  std::filesystem::path config_file;
+  std::filesystem::path check_plugin;  // To be checked, in place of serving.
   std::filesystem::path data_dir;
   TcpOptions tcp;
   std::optional<Address> metrics;
   std::vector<std::filesystem::path> plugin_dirs;
+  Duration plugin_timeout = std::chrono::seconds(30);
   Duration drain_timeout = std::chrono::seconds(8);
   spdlog::level::level_enum log_level = spdlog::level::info;
 };

@@ -11,7 +11,9 @@ namespace spool::server {
 
 namespace {
 
-sem_t stop_requests;  // A signal handler may post to it.
+// A signal handler may post to these.
+sem_t requests;  // Of either kind.
+sem_t stop_requests;
 
 // A handler, unlike a blocked or an ignored signal, is not passed on to programs that tasks start.
 void Handle(int signal, void (*handler)(int)) {
@@ -24,14 +26,23 @@ void Handle(int signal, void (*handler)(int)) {
 }  // namespace
 
 void CatchSignals() {
+  sem_init(&requests, 0, 0);
   sem_init(&stop_requests, 0, 0);
-  for (const int signal : {SIGTERM, SIGINT}) Handle(signal, [](int) { sem_post(&stop_requests); });
-  for (const int signal : {SIGHUP, SIGPIPE, SIGXFSZ}) Handle(signal, [](int) {});
+  for (const int signal : {SIGTERM, SIGINT}) {
+    Handle(signal, [](int) {
+      sem_post(&stop_requests);
+      sem_post(&requests);
+    });
+  }
+  Handle(SIGHUP, [](int) { sem_post(&requests); });
+  for (const int signal : {SIGPIPE, SIGXFSZ}) Handle(signal, [](int) {});
 }
 
-void AwaitStopRequest() {
-  while (sem_wait(&stop_requests) != 0) {
-    // Interrupted by some other signal.
+void AwaitStopRequest(const std::function<void()>& reload) {
+  while (true) {
+    if (sem_wait(&requests) != 0) continue;  // Interrupted by a signal.
+    if (TakeStopRequest()) return;
+    reload();
   }
 }
 

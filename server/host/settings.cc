@@ -101,6 +101,8 @@ std::vector<Setting> SettingsOf(Options& options) {
       {"metrics", &options.metrics, "HOST:PORT", "Serve /metrics, /healthz and /readyz over HTTP"},
       {"plugin-dir", &options.plugin_dirs, "DIR",
        "Load these plugins as well as the bundled ones; repeats", ':'},
+      {"plugin-timeout", &options.plugin_timeout, "DURATION",
+       "Refuse a plugin that takes longer than this to load (default: 30s)"},
       {"drain-timeout", &options.drain_timeout, "DURATION",
        "How long running tasks may go on after SIGTERM (default: 8s)"},
       {"log-level", &options.log_level, "LEVEL", "debug, info, warning or error (default: info)"},

@@ -20,6 +20,11 @@ struct ElfNeeds {
 // then die of SIGBUS.
 absl::StatusOr<ElfNeeds> ReadElfNeeds(std::string_view file);
 
+// Checks that `file` is a whole shared object for this machine, and turns its "unique" symbols into
+// weak ones. GCC makes the static variables of inline functions unique unless told otherwise, and a
+// new version of a plugin would then be bound to the old version's.
+absl::Status MakePrivate(std::string& file);
+
 }  // namespace spool::server
 
 #endif  // SPOOL_SERVER_PLUGINS_ELF_FILE_H_

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/plugins/plugin_text.h"
+#include "server/plugins/task_note.h"
 #include "spdlog/spdlog.h"
 #include "spool/fork_join_pool.h"
 
@@ -18,6 +19,7 @@ struct spool_task {  // NOLINT(readability-identifier-naming)
   const spool::server::PluginTaskType& type;
   const spool::server::Invocation& invocation;
   std::string& output;
+  const spool::server::TaskIdentity* noted = spool::server::TaskNote::Current();
   spool::server::Verdict verdict = spool::server::Verdict::kSucceeded;
   // Any of the task's forks may set these; the joins that end them publish them.
   std::atomic<bool> saw_stop = false;
@@ -31,8 +33,20 @@ namespace {
 // and to notice a stop request on any pool.
 constexpr uint64_t kDefaultRanges = 256;
 
+constexpr size_t kMaxProgressBytes = 256;
+
 void FailSetup(spool_setup* setup, spool_bytes message) noexcept {
   setup->failure = ToText(message);
+}
+
+int32_t Setting(spool_setup* setup, spool_bytes plugin, spool_bytes key,
+                spool_bytes* value) noexcept {
+  const auto& [table_name, key_name] = *setup->asked.emplace(View(plugin), View(key)).first;
+  const auto table = setup->settings.find(table_name);
+  if (table == setup->settings.end() || !table->second.contains(key_name)) return false;
+  const std::string& text = table->second.at(key_name);
+  *value = {text.c_str(), text.size()};
+  return true;
 }
 
 void FailWith(spool_task& task, Verdict verdict, std::string message) {
@@ -79,13 +93,21 @@ char* ResizeResult(spool_task* task, uint64_t size) noexcept {
 
 uint64_t TaskId(spool_task* task) noexcept { return task->invocation.task_id; }
 
+uint32_t Attempt(spool_task* task) noexcept { return task->invocation.attempt; }
+
+void ReportProgress(spool_task* task, uint64_t done, uint64_t total, spool_bytes message) noexcept {
+  if (Reporter* reporter = task->invocation.reporter) {
+    reporter->ReportProgress(done, total, ToUtf8(View(message), kMaxProgressBytes));
+  }
+}
+
 void Log(spool_task* task, int32_t level, spool_bytes message) noexcept {
   static_assert(spdlog::level::err - spdlog::level::debug == SPOOL_LOG_ERROR - SPOOL_LOG_DEBUG);
   const auto log_level = static_cast<spdlog::level::level_enum>(
       spdlog::level::debug + std::clamp<int32_t>(level, SPOOL_LOG_DEBUG, SPOOL_LOG_ERROR));
   if (!spdlog::should_log(log_level)) return;
   spdlog::log(log_level, "task {} ({}): {}", TaskId(task), task->type.name(),
-              ToLogText({message.data, message.size}));
+              ToLogText(View(message)));
 }
 
 // Records that the plugin is being told of a stop request, if it is. Returns `stopping`.
@@ -98,8 +120,27 @@ int32_t StopRequested(spool_task* task) noexcept {
   return NoteStop(task, task->invocation.stop.StopRequested());
 }
 
+int32_t ReasonToStop(spool_task* task) noexcept {
+  static_assert(static_cast<int>(StopReason::kCancelled) == SPOOL_STOP_CANCELLED &&
+                static_cast<int>(StopReason::kTimedOut) == SPOOL_STOP_TIMED_OUT &&
+                static_cast<int>(StopReason::kShutdown) == SPOOL_STOP_SHUTDOWN);
+  const StopReason reason = task->invocation.stop.Reason();
+  NoteStop(task, reason != StopReason::kNone);
+  return static_cast<int32_t>(reason);
+}
+
 int32_t Sleep(spool_task* task, int64_t nanoseconds) noexcept {
-  return !NoteStop(task, !task->invocation.stop.SleepFor(std::chrono::nanoseconds(nanoseconds)));
+  TaskNote::SetAsleep(true);
+  const bool slept = task->invocation.stop.SleepFor(std::chrono::nanoseconds(nanoseconds));
+  TaskNote::SetAsleep(false);
+  return !NoteStop(task, !slept);
+}
+
+// A thief takes on the task's note, so that a crash in the fork is laid to the task.
+template <typename Function>
+[[gnu::noinline]] bool RunStolen(spool_task* task, Function function) {
+  const TaskNote note(task->noted);
+  return function();
 }
 
 // Runs two functions that each return whether they did all their work, and returns whether both
@@ -109,7 +150,9 @@ bool Both(spool_task* task, Left left, Right right) {
   // Off a fork-join pool the library would fork into its common pool, past this pool's bounds.
   if (ForkJoinPool::Current() == nullptr) return left() && right();
   try {
-    const auto [left_whole, right_whole] = spool::Join(left, right);
+    const auto [left_whole, right_whole] = spool::Join(left, [=] {
+      return TaskNote::Current() == task->noted ? right() : RunStolen(task, right);
+    });
     return left_whole && right_whole;
   } catch (const CancelledError&) {
     NoteStop(task, true);  // The library skipped a side.
@@ -160,6 +203,10 @@ const spool_host& HostTable() {
       .sleep = Sleep,
       .join = Join,
       .parallel_for = ParallelFor,
+      .stop_reason = ReasonToStop,
+      .attempt = Attempt,
+      .report_progress = ReportProgress,
+      .setting = Setting,
   };
   return kTable;
 }

@@ -4,13 +4,19 @@
 #define SPOOL_SERVER_PLUGINS_HOST_H_
 
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
+#include <utility>
 
 #include "server/engine/task_type.h"
+#include "server/plugins/plugin_settings.h"
 #include "server/plugins/plugin_text.h"
 #include "spool/plugin_abi.h"
 
 struct spool_setup {  // NOLINT(readability-identifier-naming)
+  const spool::server::PluginSettings& settings;
+  std::set<std::pair<std::string, std::string>> asked;  // Plugins and keys.
   std::optional<std::string> failure;
 };
 
@@ -19,7 +25,8 @@ namespace spool::server {
 // The functions that every plugin is given.
 const spool_host& HostTable();
 
-inline std::string ToText(spool_bytes bytes) { return ToUtf8({bytes.data, bytes.size}); }
+inline std::string_view View(spool_bytes bytes) { return {bytes.data, bytes.size}; }
+inline std::string ToText(spool_bytes bytes) { return ToUtf8(View(bytes)); }
 
 // A task type that a plugin provides.
 class PluginTaskType final : public TaskType {

@@ -1,9 +1,11 @@
 #include "server/plugins/plugin_catalog.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/plugins/crash_guard.h"
 #include "server/plugins/plugin_text.h"
 #include "server/status_macros.h"
 #include "spdlog/spdlog.h"
@@ -12,6 +14,7 @@ namespace spool::server {
 namespace {
 
 namespace fs = std::filesystem;
+using Kind = PluginChange::Kind;
 
 absl::StatusOr<std::vector<fs::path>> PluginFiles(const fs::path& directory) {
   std::vector<fs::path> files;
@@ -27,65 +30,216 @@ absl::StatusOr<std::vector<fs::path>> PluginFiles(const fs::path& directory) {
   return files;
 }
 
+const PluginInfo* InfoOf(const PluginVersion* version) {
+  return version == nullptr ? nullptr : &version->plugin.info;
+}
+
+// The names that no two plugins may share, as a message would put them.
+std::vector<std::string> ClaimsOf(const PluginVersion* version) {
+  if (version == nullptr) return {};
+  const PluginInfo& info = version->plugin.info;
+  std::vector claims = {absl::StrCat("the plugin name '", info.name, "'")};
+  for (const PluginInfo::Type& type : info.types) {
+    claims.push_back(absl::StrCat("the task type '", type.name, "'"));
+  }
+  return claims;
+}
+
+void Log(const PluginChange& change) {
+  const auto name = [](const PluginInfo* plugin) {
+    return ToLogText(absl::StrCat(plugin->name, " ", plugin->version));
+  };
+  const std::string path = ToLogText(change.path);
+  if (change.kind == Kind::kLoaded) {
+    spdlog::info("loaded the plugin {} from {}", name(change.plugin), path);
+  } else if (change.kind == Kind::kRemoved) {
+    spdlog::info("removed the plugin {}, since {} is gone", name(change.previous), path);
+  } else {
+    spdlog::error("refused the plugin {}: {}{}", path, ToLogText(change.reason),
+                  change.plugin == nullptr ? "" : "; " + name(change.plugin) + " still serves");
+  }
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PluginCatalog>> PluginCatalog::Load(
-    const std::vector<fs::path>& directories) {
-  auto catalog = std::make_unique<PluginCatalog>();
-  for (const fs::path& directory : directories) {
-    SPOOL_ASSIGN_OR_RETURN(const std::vector<fs::path> files, PluginFiles(directory));
-    for (const fs::path& file : files) {
-      if (const absl::Status status = catalog->Add(file); !status.ok()) {
-        spdlog::error("skipped the plugin {}",
-                      ToLogText(absl::StrCat(file.string(), ": ", status.message())));
-      }
-    }
+// The lasting face of a task type, which leads each run to the newest code.
+class PluginCatalog::Route final : public TaskType {
+ public:
+  explicit Route(const Options& options) : isolated_(options.isolated), guard_(options.guard) {}
+
+  void LeadTo(const PluginVersion& version, size_t index) {
+    const Target& target = targets_.try_emplace(&version, Target{version, index}).first->second;
+    target_.store(&target, std::memory_order_release);
   }
+
+  bool offered() const { return !target_.load()->version.image.superseded; }
+
+  Verdict Run(const Invocation& invocation, std::string& output) const noexcept override {
+    const auto& [version, index] = *target_.load(std::memory_order_acquire);
+    if (invocation.reporter != nullptr)
+      invocation.reporter->SetVersion(version.plugin.info.version);
+    if (invocation.sandbox.isolation == Isolation::kProcess) {
+      return isolated_->Run(version.image, index, invocation, output);
+    }
+    const TaskType& type = *version.plugin.types[index];
+    return guard_ != nullptr ? guard_->Run(type, invocation, output) : type.Run(invocation, output);
+  }
+
+ private:
+  struct Target {
+    const PluginVersion& version;
+    size_t index;
+  };
+
+  IsolatedRunner* const isolated_;
+  CrashGuard* const guard_;
+  std::atomic<const Target*> target_ = nullptr;
+  std::map<const PluginVersion*, Target> targets_;  // A run may still be reading any of them.
+};
+
+// One file during a reload.
+struct PluginCatalog::File {
+  void Refuse(std::string why) {
+    after = before;
+    reason = std::move(why);
+  }
+
+  fs::path path;
+  PluginVersion* before = nullptr;
+  PluginVersion* after = nullptr;
+  std::string reason;
+};
+
+PluginCatalog::PluginCatalog(Options options) : options_(std::move(options)) {}
+
+PluginCatalog::~PluginCatalog() = default;
+
+absl::StatusOr<std::unique_ptr<PluginCatalog>> PluginCatalog::Load(Options options) {
+  std::unique_ptr<PluginCatalog> catalog(new PluginCatalog(std::move(options)));
+  SPOOL_RETURN_IF_ERROR(catalog->Reload(catalog->options_.settings).status());
   return catalog;
 }
 
-absl::Status PluginCatalog::Add(const fs::path& file) {
-  SPOOL_ASSIGN_OR_RETURN(LoadedPlugin plugin, LoadPlugin(file));
-
-  const auto taken = [](const char* what, const std::string& name, const PluginInfo& owner) {
-    return absl::AlreadyExistsError(absl::StrCat("the ", what, " '", name, "' is taken by ",
-                                                 owner.path, "; rename or remove one of them"));
-  };
-  if (const auto other = plugins_.find(plugin.info.name); other != plugins_.end()) {
-    return taken("plugin name", other->first, other->second);
+absl::StatusOr<std::vector<PluginChange>> PluginCatalog::Reload(const PluginSettings& settings) {
+  const std::lock_guard lock(reload_mutex_);
+  SPOOL_ASSIGN_OR_RETURN(std::vector<File> files, LoadFiles(settings));
+  // Each round takes one file back to what it served before, and those did not clash.
+  while (RefuseOneClash(files)) {
   }
-  for (const PluginInfo::Type& type : plugin.info.types) {
-    if (const auto other = types_.find(type.name); other != types_.end()) {
-      return taken("task type", type.name, *other->second.plugin);
+  std::vector<PluginChange> changes = Serve(files);
+  std::ranges::for_each(changes, Log);
+  const std::vector<PluginInfo> plugins = List();
+  for (const auto& [name, table] : settings) {
+    if (std::ranges::count(plugins, name, &PluginInfo::name) > 0) continue;
+    spdlog::warn("there are settings for the plugin '{}', which is not loaded", ToLogText(name));
+  }
+  return changes;
+}
+
+absl::StatusOr<std::vector<PluginCatalog::File>> PluginCatalog::LoadFiles(
+    const PluginSettings& settings) {
+  std::vector<File> files;
+  for (const fs::path& directory : options_.directories) {
+    SPOOL_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, PluginFiles(directory));
+    for (const fs::path& path : paths) {
+      if (path.filename() == options_.candidate.filename()) continue;
+      if (std::ranges::count(files, path, &File::path) == 0) files.push_back({.path = path});
     }
   }
+  if (!options_.candidate.empty()) files.push_back({.path = options_.candidate});
 
-  const PluginInfo& info = plugins_[plugin.info.name] = plugin.info;
-  for (size_t i = 0; i < info.types.size(); ++i) {
-    types_[info.types[i].name] = {.type = std::move(plugin.types[i]), .plugin = &info};
+  // At the start the bundled plugins are as sound as the daemon, and trials would only delay it.
+  const fs::path trusted = serving_.empty() ? BundledPluginDirectory() : fs::path();
+  for (File& file : files) {
+    if (serving_.contains(file.path)) file.before = serving_.at(file.path);
+    const absl::StatusOr<PluginVersion*> version = versions_.Load(
+        file.path, settings, file.path.parent_path() == trusted ? TrialOptions() : options_.trial);
+    if (version.ok()) {
+      file.after = *version;
+    } else {
+      file.Refuse(std::string(version.status().message()));
+    }
   }
-  spdlog::info("loaded the plugin {}",
-               ToLogText(absl::StrCat(info.name, " ", info.version, " from ", info.path)));
-  return absl::OkStatus();
+  return files;
+}
+
+// The file that serves a name already keeps it, and otherwise the first that claims it.
+bool PluginCatalog::RefuseOneClash(std::vector<File>& files) {
+  std::map<std::string, File*> owners;
+  for (File& file : files) {
+    for (const std::string& claim : ClaimsOf(file.after)) {
+      File* winner = owners.try_emplace(claim, &file).first->second;
+      File* loser = &file;
+      if (winner == loser) continue;
+      if (std::ranges::count(ClaimsOf(file.before), claim) > 0) std::swap(winner, loser);
+      loser->Refuse(absl::StrCat(claim, " is taken by ", winner->path.string(),
+                                 "; rename or remove one of them"));
+      return true;
+    }
+  }
+  return false;
+}
+
+std::vector<PluginChange> PluginCatalog::Serve(const std::vector<File>& files) {
+  const std::lock_guard lock(mutex_);
+  std::vector<PluginChange> changes;
+  auto formerly = std::exchange(serving_, {});
+  refusals_.clear();
+  for (const File& file : files) {
+    const PluginChange change{.kind = file.reason.empty() ? Kind::kLoaded : Kind::kRefused,
+                              .path = ToUtf8(file.path.native()),
+                              .plugin = InfoOf(file.after),
+                              .previous = InfoOf(file.before),
+                              .reason = ToUtf8(file.reason)};
+    if (change.kind == Kind::kRefused) refusals_.push_back(change);
+    if (change.kind == Kind::kRefused || file.after != file.before) changes.push_back(change);
+    if (file.after == nullptr) continue;
+
+    serving_[file.path] = file.after;
+    file.after->image.superseded = false;
+    for (size_t i = 0; i < change.plugin->types.size(); ++i) {
+      std::unique_ptr<Route>& route = routes_[change.plugin->types[i].name];
+      if (route == nullptr) route = std::make_unique<Route>(options_);
+      route->LeadTo(*file.after, i);
+    }
+  }
+  for (const auto& [path, version] : formerly) {
+    const auto now = serving_.find(path);
+    if (now == serving_.end() || now->second != version) version->image.superseded = true;
+    if (now != serving_.end()) continue;
+    changes.push_back(
+        {.kind = Kind::kRemoved, .path = InfoOf(version)->path, .previous = InfoOf(version)});
+  }
+  return changes;
 }
 
 const TaskType* PluginCatalog::Find(std::string_view name) const {
-  const auto found = types_.find(name);
-  return found == types_.end() ? nullptr : found->second.type.get();
+  const std::lock_guard lock(mutex_);
+  const auto found = routes_.find(name);
+  return found != routes_.end() && found->second->offered() ? found->second.get() : nullptr;
 }
 
 std::vector<std::string> PluginCatalog::Names() const {
+  const std::lock_guard lock(mutex_);
   std::vector<std::string> names;
-  names.reserve(types_.size());
-  for (const auto& [name, entry] : types_) names.push_back(name);
+  for (const auto& [name, route] : routes_) {
+    if (route->offered()) names.push_back(name);
+  }
   return names;
 }
 
 std::vector<PluginInfo> PluginCatalog::List() const {
+  const std::lock_guard lock(mutex_);
   std::vector<PluginInfo> plugins;
-  plugins.reserve(plugins_.size());
-  for (const auto& [name, info] : plugins_) plugins.push_back(info);
+  plugins.reserve(serving_.size());
+  for (const auto& [path, version] : serving_) plugins.push_back(version->plugin.info);
+  std::ranges::sort(plugins, {}, &PluginInfo::name);
   return plugins;
+}
+
+std::vector<PluginChange> PluginCatalog::Refusals() const {
+  const std::lock_guard lock(mutex_);
+  return refusals_;
 }
 
 fs::path BundledPluginDirectory() {

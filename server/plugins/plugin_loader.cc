@@ -50,14 +50,15 @@ absl::Status AddType(const spool_task_type* table, LoadedPlugin& plugin) {
 
 }  // namespace
 
-absl::StatusOr<LoadedPlugin> LoadPlugin(const std::filesystem::path& path) {
-  SPOOL_ASSIGN_OR_RETURN(void* const handle, LoadPrivateCopy(path));
+absl::StatusOr<LoadedPlugin> LoadPlugin(int image) {
+  SPOOL_ASSIGN_OR_RETURN(ImageContents contents, ReadImage(image));
+  SPOOL_ASSIGN_OR_RETURN(void* const handle, OpenImage(image, contents));
   const auto entry = reinterpret_cast<decltype(&spool_plugin_v1)>(dlsym(handle, "spool_plugin_v1"));
   if (entry == nullptr) {
     return Refuse("it does not export spool_plugin_v1; define a plugin with SPOOL_PLUGIN");
   }
 
-  spool_setup setup;
+  spool_setup setup{.settings = contents.settings};
   const spool_plugin* table = entry(&HostTable(), &setup);
   if (setup.failure || table == nullptr) {
     return Refuse("its set-up failed: ", setup.failure.value_or("no reason was given"));
@@ -69,10 +70,21 @@ absl::StatusOr<LoadedPlugin> LoadPlugin(const std::filesystem::path& path) {
 
   LoadedPlugin plugin = {.info = {.name = ToText(table->name),
                                   .version = ToText(table->version),
-                                  .path = ToUtf8(path.native())}};
+                                  .path = ToUtf8(contents.path.native())}};
   SPOOL_RETURN_IF_ERROR(CheckName("plugin", plugin.info.name));
+  if (plugin.info.version.empty() || plugin.info.version.size() > kMaxNameBytes) {
+    return Refuse("give it a version of 1 to ", kMaxNameBytes, " bytes");
+  }
   for (const spool_task_type* type : std::span(table->types, table->type_count)) {
     SPOOL_RETURN_IF_ERROR(AddType(type, plugin));
+  }
+  // A reload looks for changes in the plugin's own table only.
+  for (const auto& [name, key] : setup.asked) {
+    if (name == plugin.info.name) continue;
+    return Refuse("it asks for the settings of '", ToUtf8(name), "', which is not its name");
+  }
+  for (const auto& [key, value] : contents.settings[plugin.info.name]) {
+    if (!setup.asked.contains({plugin.info.name, key})) plugin.unused_settings.push_back(key);
   }
   return plugin;
 }

@@ -1,7 +1,6 @@
 #ifndef SPOOL_SERVER_PLUGINS_PLUGIN_LOADER_H_
 #define SPOOL_SERVER_PLUGINS_PLUGIN_LOADER_H_
 
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,10 +27,13 @@ struct LoadedPlugin {
   PluginInfo info;
   // The code of each of `info.types`.
   std::vector<std::unique_ptr<const TaskType>> types;
+  // The keys of its settings that its set-up did not ask for.
+  std::vector<std::string> unused_settings;
 };
 
-// Loads one file, runs its set-up and checks what it declares. An error says why it is no plugin.
-absl::StatusOr<LoadedPlugin> LoadPlugin(const std::filesystem::path& path);
+// Loads an image (see image_file.h), runs its set-up and checks what it declares. An error says why
+// it is no plugin. A process loads an image at most once, and may then close the descriptor.
+absl::StatusOr<LoadedPlugin> LoadPlugin(int image);
 
 }  // namespace spool::server
 

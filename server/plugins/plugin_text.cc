@@ -6,7 +6,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "server/engine/limits.h"
 
 namespace spool::server {
 namespace {
@@ -28,7 +27,7 @@ size_t CharacterLength(std::string_view bytes, bool allow_controls) {
   return code >= kLeastCodeOfLength[length] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
-std::string Escape(std::string_view bytes, bool allow_controls) {
+std::string Escape(std::string_view bytes, size_t limit, bool allow_controls) {
   constexpr std::string_view kEllipsis = "...";
   std::string text;
   size_t cut = 0;  // The last end of a character that leaves room for the ellipsis.
@@ -40,16 +39,20 @@ std::string Escape(std::string_view bytes, bool allow_controls) {
       absl::StrAppend(&text, "\\x", absl::Hex(static_cast<uint8_t>(bytes[0]), absl::kZeroPad2));
       bytes.remove_prefix(1);
     }
-    if (text.size() > kMaxErrorBytes) return text.substr(0, cut).append(kEllipsis);
-    if (text.size() + kEllipsis.size() <= kMaxErrorBytes) cut = text.size();
+    if (text.size() > limit) return text.substr(0, cut).append(kEllipsis);
+    if (text.size() + kEllipsis.size() <= limit) cut = text.size();
   }
   return text;
 }
 
 }  // namespace
 
-std::string ToUtf8(std::string_view bytes) { return Escape(bytes, /*allow_controls=*/true); }
+std::string ToUtf8(std::string_view bytes, size_t limit) {
+  return Escape(bytes, limit, /*allow_controls=*/true);
+}
 
-std::string ToLogText(std::string_view bytes) { return Escape(bytes, /*allow_controls=*/false); }
+std::string ToLogText(std::string_view bytes) {
+  return Escape(bytes, kMaxErrorBytes, /*allow_controls=*/false);
+}
 
 }  // namespace spool::server

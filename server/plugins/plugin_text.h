@@ -6,11 +6,13 @@
 #include <string>
 #include <string_view>
 
+#include "server/engine/limits.h"
+
 namespace spool::server {
 
 // Fit for a Protobuf string: each byte that is not part of valid UTF-8 becomes "\xNN", and text
-// that would pass kMaxErrorBytes is cut between characters and ends in "...".
-std::string ToUtf8(std::string_view bytes);
+// that would pass `limit` bytes is cut between characters and ends in "...".
+std::string ToUtf8(std::string_view bytes, size_t limit = kMaxErrorBytes);
 
 // Likewise, with control characters escaped too, so that it cannot forge a line or steer a
 // terminal.

@@ -1,18 +1,13 @@
 #include "server/plugins/shared_object.h"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <fstream>
-#include <sstream>
 #include <string>
-#include <string_view>
 #include <system_error>
-#include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -48,40 +43,21 @@ absl::Status LoadLibrariesBeside(const fs::path& original, const ElfNeeds& needs
   return absl::OkStatus();
 }
 
-absl::StatusOr<void*> OpenFromMemory(const std::string& name, std::string_view content) {
-  const int fd = memfd_create(name.c_str(), MFD_CLOEXEC);
-  if (fd < 0) return absl::ErrnoToStatus(errno, "cannot copy it into memory");
-  absl::Cleanup close_fd = [fd] { close(fd); };
-  while (!content.empty()) {
-    const ssize_t written = write(fd, content.data(), content.size());
-    if (written < 0) return absl::ErrnoToStatus(errno, "cannot copy it into memory");
-    content.remove_prefix(written);
-  }
+}  // namespace
+
+absl::StatusOr<void*> OpenImage(int image, const ImageContents& contents) {
+  SPOOL_ASSIGN_OR_RETURN(const ElfNeeds needs, ReadElfNeeds(contents.code));
+  SPOOL_RETURN_IF_ERROR(LoadLibrariesBeside(contents.path, needs));
   // A debugger reads this path too, and would take "self" for itself.
   std::error_code error;
   const fs::path process = fs::canonical("/proc/self", error);
   if (error) return absl::ErrnoToStatus(error.value(), "plugins need /proc to be mounted");
-  absl::StatusOr<void*> handle = Open(process / "fd" / std::to_string(fd));
-  // dlopen knows an object by its path: were the number used again, it would return this one.
-  if (handle.ok()) std::move(close_fd).Cancel();
+  // dlopen knows an object by its path, so the number must never be used for another.
+  const int kept = fcntl(image, F_DUPFD_CLOEXEC, 0);
+  if (kept < 0) return absl::ErrnoToStatus(errno, "cannot keep it open");
+  absl::StatusOr<void*> handle = Open(process / "fd" / std::to_string(kept));
+  if (!handle.ok()) close(kept);
   return handle;
-}
-
-}  // namespace
-
-absl::StatusOr<void*> LoadPrivateCopy(const fs::path& path) {
-  // Opening a FIFO would block. Other faults are left for the open to name.
-  if (std::error_code ignored; fs::is_other(path, ignored) || fs::is_directory(path, ignored)) {
-    return absl::InvalidArgumentError("it is not a regular file");
-  }
-  const std::ifstream file(path, std::ios::binary);
-  if (!file) return absl::ErrnoToStatus(errno, "cannot read it");
-  std::ostringstream content;
-  content << file.rdbuf();
-
-  SPOOL_ASSIGN_OR_RETURN(const ElfNeeds needs, ReadElfNeeds(content.view()));
-  SPOOL_RETURN_IF_ERROR(LoadLibrariesBeside(path, needs));
-  return OpenFromMemory(path.filename(), content.view());
 }
 
 }  // namespace spool::server

@@ -6,6 +6,7 @@ add_library(
   messages.cc
   outbox.cc
   output_reader.cc
+  plugin_service.cc
   pool_messages.cc
   pool_service.cc
   schedule_service.cc

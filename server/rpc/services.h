@@ -3,6 +3,7 @@
 #ifndef SPOOL_SERVER_RPC_SERVICES_H_
 #define SPOOL_SERVER_RPC_SERVICES_H_
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -28,10 +29,14 @@ std::unique_ptr<grpc::Service> MakePoolService(Backend& backend);
 std::unique_ptr<grpc::Service> MakeTaskService(Backend& backend);
 std::unique_ptr<grpc::Service> MakeScheduleService(Backend& backend);
 
+using PluginReloader = std::function<absl::StatusOr<std::vector<PluginChange>>()>;
+std::unique_ptr<grpc::Service> MakePluginService(const PluginCatalog& plugins,
+                                                 PluginReloader reload);
+
 // Must outlive the server that it is registered with.
 class Services {
  public:
-  Services(Engine& engine, const PluginCatalog& plugins);
+  Services(Engine& engine, const PluginCatalog& plugins, PluginReloader reload);
   ~Services();
 
   std::vector<grpc::Service*> All() const;

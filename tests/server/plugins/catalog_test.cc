@@ -22,67 +22,67 @@ using testing::HasSubstr;
 class CatalogTest : public PluginTest {
  protected:
   // Expects that the directory adds nothing to the bundled plugins, and that the log says why.
-  void ExpectSkipped(const std::string& file, const std::string& reason) {
+  void ExpectRefused(const std::string& file, const std::string& reason) {
     log_.str("");
     Load();
     EXPECT_THAT(catalog_->Names(), ElementsAre("echo", "fail", "gunzip", "gzip", "sha256", "sleep",
                                                "sort", "wordcount"));
     EXPECT_THAT(Run("echo", "still here"), Gives("still here"));
     EXPECT_THAT(log_.str(),
-                HasSubstr("skipped the plugin " + (directory_ / file).string() + ": " + reason));
+                HasSubstr("refused the plugin " + (directory_ / file).string() + ": " + reason));
   }
 };
 
 TEST_F(CatalogTest, ListsWhatAPluginDeclares) {
   Install("plain.so");
   std::ofstream(directory_ / "notes.txt") << "not a plugin, and not named like one";
-  catalog_ = PluginCatalog::Load({directory_}).value();
+  catalog_ = PluginCatalog::Load({.directories = {directory_}}).value();
   EXPECT_THAT(catalog_->List(),
               ElementsAre(FieldsAre("plain", "2.1", (directory_ / "plain.so").string(),
                                     ElementsAre(FieldsAre("upper", "Gives its input in capitals."),
                                                 FieldsAre("careless", "")))));
   EXPECT_THAT(catalog_->Names(), ElementsAre("careless", "upper"));
   EXPECT_EQ(catalog_->Find("echo"), nullptr);
-  EXPECT_THAT(log_.str(), testing::Not(HasSubstr("skipped")));
+  EXPECT_THAT(log_.str(), testing::Not(HasSubstr("refused")));
 }
 
 TEST_F(CatalogTest, AMissingDirectoryIsAnError) {
-  const auto catalog = PluginCatalog::Load({directory_ / "absent"});
+  const auto catalog = PluginCatalog::Load({.directories = {directory_ / "absent"}});
   EXPECT_THAT(catalog.status().ToString(), AllOf(HasSubstr("absent"), HasSubstr("No such file")));
 }
 
-TEST_F(CatalogTest, SkipsWhatIsNoSharedObject) {
+TEST_F(CatalogTest, RefusesWhatIsNoSharedObject) {
   const fs::path file = directory_ / "bad.so";
   std::ofstream(file) << "";
-  ExpectSkipped("bad.so", "it is not a 64-bit shared object");
+  ExpectRefused("bad.so", "it is not a 64-bit shared object");
   std::ofstream(file) << std::string(1000, 'x');
-  ExpectSkipped("bad.so", "it is not a 64-bit shared object");
+  ExpectRefused("bad.so", "it is not a 64-bit shared object");
   fs::remove(file);
   ASSERT_EQ(mkfifo(file.c_str(), 0600), 0);
-  ExpectSkipped("bad.so", "it is not a regular file");
+  ExpectRefused("bad.so", "it is not a regular file");
   fs::remove(file);
   fs::create_symlink("absent", file);
-  ExpectSkipped("bad.so", "cannot read it: No such file");
+  ExpectRefused("bad.so", "cannot read it: No such file");
 }
 
-TEST_F(CatalogTest, SkipsAHalfCopiedPlugin) {
+TEST_F(CatalogTest, RefusesAHalfCopiedPlugin) {
   for (const size_t size : {100, 1000, 5000, 9000}) {
     std::ofstream(directory_ / "cut.so") << ReadFile(Fixture("probe.so")).substr(0, size);
-    ExpectSkipped("cut.so", "it is truncated");
+    ExpectRefused("cut.so", "it is truncated");
   }
 }
 
-TEST_F(CatalogTest, SkipsALibraryThatIsNoPlugin) {
+TEST_F(CatalogTest, RefusesALibraryThatIsNoPlugin) {
   Install("no_entry.so");
-  ExpectSkipped("no_entry.so", "it does not export spool_plugin_v1");
+  ExpectRefused("no_entry.so", "it does not export spool_plugin_v1");
 }
 
-TEST_F(CatalogTest, SkipsAPluginWhoseSetUpThrows) {
+TEST_F(CatalogTest, RefusesAPluginWhoseSetUpThrows) {
   Install("throwing_setup.so");
-  ExpectSkipped("throwing_setup.so", "its set-up failed: no licence file");
+  ExpectRefused("throwing_setup.so", "its set-up failed: no licence file");
 }
 
-TEST_F(CatalogTest, SkipsTheWholeOfAPluginWithAFaultOrAClash) {
+TEST_F(CatalogTest, RefusesTheWholeOfAPluginWithAFaultOrAClash) {
   Install("faulty.so");
   const std::string basic = BundledPluginDirectory() / "basic.so";
   const std::pair<std::string, std::string> reasons[] = {
@@ -101,7 +101,7 @@ TEST_F(CatalogTest, SkipsTheWholeOfAPluginWithAFaultOrAClash) {
   for (const auto& [fault, reason] : reasons) {
     SCOPED_TRACE(fault);
     setenv("PLUGIN_FAULT", fault.c_str(), /*replace=*/1);
-    ExpectSkipped("faulty.so", reason);
+    ExpectRefused("faulty.so", reason);
   }
 }
 
@@ -123,7 +123,7 @@ TEST_F(CatalogTest, EachLoadHasItsOwnStaticVariables) {
 
 TEST_F(CatalogTest, FindsAPluginsOwnLibraryBesideIt) {
   Install("dependent.so");
-  ExpectSkipped("dependent.so", "libfixture_library.so: cannot open shared object file");
+  ExpectRefused("dependent.so", "libfixture_library.so: cannot open shared object file");
   fs::create_directory(directory_ / "lib");
   fs::copy(Fixture("libfixture_library.so"), directory_ / "lib");
   Load();

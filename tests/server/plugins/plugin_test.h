@@ -68,7 +68,9 @@ class PluginTest : public testing::Test {
   void Install(const std::string& file) { std::filesystem::copy(Fixture(file), directory_); }
 
   // Loads the bundled plugins and the test's own.
-  void Load() { catalog_ = PluginCatalog::Load({BundledPluginDirectory(), directory_}).value(); }
+  void Load() {
+    catalog_ = PluginCatalog::Load({.directories = {BundledPluginDirectory(), directory_}}).value();
+  }
 
   Ran Run(std::string_view type, std::string_view input) { return Run(type, input, stop_.Token()); }
 

@@ -73,6 +73,7 @@ class Admin {
   Answer<v1::DeleteScheduleResponse> DeleteSchedule(const v1::DeleteScheduleRequest& request) const;
 
   Answer<v1::ListPluginsResponse> ListPlugins(const v1::ListPluginsRequest& request) const;
+  Answer<v1::ReloadPluginsResponse> ReloadPlugins(const v1::ReloadPluginsRequest& request) const;
 
   // Whether the daemon is serving. One that does not answer in time counts as unreachable.
   Answer<bool> CheckHealth(std::chrono::nanoseconds timeout) const;

@@ -12,10 +12,14 @@
 #ifndef SPOOL_PLUGIN_H_
 #define SPOOL_PLUGIN_H_
 
+#include <charconv>
 #include <cstdint>
 #include <deque>
 #include <exception>
+#include <limits>
 #include <memory>
+#include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -50,6 +54,22 @@ class Plugin {
     type_tables_.push_back(&type.table);
   }
 
+  // The value of `key` in the config file's [plugins.NAME] table, as a std::string, a bool or a
+  // number. Throws, and so refuses the plugin, if it is missing or is not a T.
+  template <typename T = std::string>
+  T Setting(const std::string& key) const {
+    const std::optional<T> value = FindSetting<T>(key);
+    if (!value) throw std::runtime_error(NameOf(key) + " is missing from the config file");
+    return *value;
+  }
+
+  // Likewise, for a setting that may be left out.
+  template <typename T>
+  auto Setting(const std::string& key, T fallback) const {
+    using Value = std::conditional_t<std::is_arithmetic_v<T>, T, std::string>;
+    return FindSetting<Value>(key).value_or(Value(fallback));
+  }
+
   // The whole of spool_plugin_v1, for SPOOL_PLUGIN.
   static const spool_plugin* SetUp(const spool_host* host, spool_setup* setup, const char* name,
                                    const char* version, void (*body)(Plugin&)) noexcept {
@@ -63,7 +83,7 @@ class Plugin {
     internal::plugin_host = host;
     try {
       // Never destroyed, since tasks may still be running when the process exits.
-      static Plugin& plugin = *new Plugin;
+      static Plugin& plugin = *new Plugin(name, setup);
       body(plugin);
       plugin.table_ = {.size = sizeof(spool_plugin),
                        .name = internal::ToBytes(name),
@@ -84,7 +104,36 @@ class Plugin {
     spool_task_type table = {};
   };
 
-  Plugin() = default;
+  Plugin(const char* name, spool_setup* setup) : name_(name), setup_(setup) {}
+
+  std::string NameOf(const std::string& key) const { return "plugins." + name_ + "." + key; }
+
+  template <typename T>
+  std::optional<T> FindSetting(const std::string& key) const {
+    spool_bytes bytes;
+    if (!internal::plugin_host->setting(setup_, internal::ToBytes(name_), internal::ToBytes(key),
+                                        &bytes)) {
+      return std::nullopt;
+    }
+    const std::string_view text(bytes.data, bytes.size);
+    if constexpr (std::is_same_v<T, bool>) {
+      if (text == "true" || text == "false") return text == "true";
+      throw std::runtime_error(NameOf(key) + " must be true or false");
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      T number{};
+      const char* end = bytes.data + bytes.size;
+      const auto [stop, error] = std::from_chars(bytes.data, end, number);
+      if (error == std::errc() && stop == end) return number;
+      if constexpr (std::is_integral_v<T>) {
+        throw std::runtime_error(NameOf(key) + " must be a whole number from " +
+                                 std::to_string(std::numeric_limits<T>::min()) + " to " +
+                                 std::to_string(std::numeric_limits<T>::max()));
+      }
+      throw std::runtime_error(NameOf(key) + " must be a number");
+    } else {
+      return T(text);
+    }
+  }
 
   template <typename Function>
   static void Run(void* state, spool_task* task, spool_bytes input_bytes) noexcept {
@@ -122,6 +171,8 @@ class Plugin {
     }
   }
 
+  std::string name_;
+  spool_setup* setup_;
   std::deque<Type> types_;  // Not a vector: the tables point into it.
   std::vector<const spool_task_type*> type_tables_;
   spool_plugin table_ = {};
@@ -130,8 +181,9 @@ class Plugin {
 }  // namespace spool
 
 // Defines the plugin, once in each shared object. The block that follows runs when the plugin is
-// loaded, with `plugin` naming a spool::Plugin&. If it throws, the plugin is refused.
-// NOLINTBEGIN(bugprone-macro-parentheses): `plugin` is a name being declared.
+// loaded, which is also in a trial process and in each worker process, with `plugin` naming a
+// spool::Plugin&. If it throws, the plugin is refused. NOLINTBEGIN(bugprone-macro-parentheses):
+// `plugin` is a name being declared.
 #define SPOOL_PLUGIN(name, version, plugin)                                                    \
   static void SpoolPluginBody(::spool::Plugin&);                                               \
   extern "C" const spool_plugin* spool_plugin_v1(const spool_host* host, spool_setup* setup) { \

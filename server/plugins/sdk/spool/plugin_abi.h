@@ -34,6 +34,12 @@ typedef struct spool_task spool_task;
 
 enum { SPOOL_ERROR_RETRYABLE = 0, SPOOL_ERROR_PERMANENT = 1 };
 enum { SPOOL_LOG_DEBUG = 0, SPOOL_LOG_INFO = 1, SPOOL_LOG_WARNING = 2, SPOOL_LOG_ERROR = 3 };
+enum {
+  SPOOL_STOP_NONE = 0,
+  SPOOL_STOP_CANCELLED = 1,
+  SPOOL_STOP_TIMED_OUT = 2,
+  SPOOL_STOP_SHUTDOWN = 3
+};
 
 // What the host does for a plugin. The table lasts as long as the process, and the host copies the
 // bytes that it is given. An int32_t result is 1 for yes and 0 for no.
@@ -61,7 +67,7 @@ typedef struct spool_host {
   // Writes to the daemon's log, at a SPOOL_LOG_ level.
   void (*log)(spool_task* task, int32_t level, spool_bytes message);
 
-  // Once one of the next four has told a task of a stop request, the task should return soon. The
+  // Once one of the next five has told a task of a stop request, the task should return soon. The
   // reason for the stop then decides its outcome, and its result or error is dropped.
 
   int32_t (*stop_requested)(spool_task* task);
@@ -75,6 +81,19 @@ typedef struct spool_host {
   // which the host chooses if it is 0.
   int32_t (*parallel_for)(spool_task* task, uint64_t begin, uint64_t end, uint64_t grain,
                           void (*body)(void* state, uint64_t begin, uint64_t end), void* state);
+  // Why the task is to stop, as a SPOOL_STOP_ value. A later host may have more of them.
+  int32_t (*stop_reason)(spool_task* task);
+
+  // 1 for a task's first run, 2 for its first retry.
+  uint32_t (*attempt)(spool_task* task);
+  // Replaces what clients are shown of the running task. `total` is 0 if it is not known, and the
+  // message is cut at 256 bytes.
+  void (*report_progress)(spool_task* task, uint64_t done, uint64_t total, spool_bytes message);
+
+  // Looks `key` up in the config file's [plugins.NAME] table, where `plugin` is the plugin's own
+  // name. Returns 0 if it is not there. The value is text that is followed by a NUL, and is valid
+  // as long as `setup`.
+  int32_t (*setting)(spool_setup* setup, spool_bytes plugin, spool_bytes key, spool_bytes* value);
 } spool_host;
 
 typedef struct spool_task_type {
@@ -92,14 +111,16 @@ typedef struct spool_plugin {
   uint64_t size;
   // Spelled like the name of a task type.
   spool_bytes name;
+  // Up to 64 bytes, which each task that the plugin runs records.
   spool_bytes version;
   const spool_task_type* const* types;
   uint64_t type_count;
 } spool_plugin;
 
-// The function that a plugin defines. The host calls it once, before any task, and copies the
-// tables that it returns. A plugin that cannot work calls fail_setup and returns null. Plugins are
-// never unloaded.
+// The function that a plugin defines. The host calls it once in each process that loads the plugin,
+// before any task, and copies the tables that it returns. A plugin that cannot work calls
+// fail_setup and returns null. Plugins are never unloaded: a reload adds a copy with variables of
+// its own.
 __attribute__((visibility("default"))) const spool_plugin* spool_plugin_v1(const spool_host* host,
                                                                            spool_setup* setup);
 

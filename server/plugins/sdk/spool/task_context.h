@@ -37,6 +37,14 @@ enum class LogLevel : int32_t {
   kError = SPOOL_LOG_ERROR,
 };
 
+// Shutdown is of the pool or of the daemon.
+enum class StopCause : int32_t {
+  kNone = SPOOL_STOP_NONE,
+  kCancelled = SPOOL_STOP_CANCELLED,
+  kTimedOut = SPOOL_STOP_TIMED_OUT,
+  kShutdown = SPOOL_STOP_SHUTDOWN,
+};
+
 namespace internal {
 
 // Set before any task runs. Each plugin has its own.
@@ -112,6 +120,15 @@ class TaskContext {
 
   uint64_t id() const { return internal::plugin_host->task_id(task_); }
 
+  // 1 for the first run, 2 for the first retry.
+  uint32_t attempt() const { return internal::plugin_host->attempt(task_); }
+
+  // Replaces what clients are shown of the running task. `total` is 0 if it is not known, and the
+  // message is cut at 256 bytes.
+  void ReportProgress(uint64_t done, uint64_t total = 0, std::string_view message = {}) const {
+    internal::plugin_host->report_progress(task_, done, total, internal::ToBytes(message));
+  }
+
   // Adds to the result, which the host keeps, so that a large one need not be built twice. What the
   // task's function returns comes last. Throws TaskEnded past the result limit.
   void AppendResult(std::string_view bytes) {
@@ -129,6 +146,11 @@ class TaskContext {
   // Whether the task has been cancelled, has timed out, or its pool or daemon is stopping. Once a
   // task has seen true it cannot succeed: a partial result is never taken for a whole one.
   bool StopRequested() const { return internal::plugin_host->stop_requested(task_) != 0; }
+
+  // Anything but kNone counts as seeing the request.
+  StopCause WhyStopped() const {
+    return static_cast<StopCause>(internal::plugin_host->stop_reason(task_));
+  }
 
   void ThrowIfStopRequested() const {
     if (StopRequested()) throw TaskEnded();
