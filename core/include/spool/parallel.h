@@ -1,12 +1,13 @@
 // Loops over a range of indices, split in halves by Join.
 //
-// `grain` is the most indices that one call gets. With 0 there are some dozens of calls for each
-// worker, which evens out all but the most lopsided work. Once a call has thrown, or the task is
+// `grain` is the most indices that one call gets. With 0, the parts start large and get smaller
+// wherever workers run out of work. Once a call has thrown, or the task is
 // asked to stop, no more calls start; the loop throws when those under way have ended.
 
 #ifndef SPOOL_PARALLEL_H_
 #define SPOOL_PARALLEL_H_
 
+#include <algorithm>
 #include <atomic>
 #include <concepts>
 #include <cstddef>
@@ -20,7 +21,7 @@
 namespace spool {
 namespace internal {
 
-size_t AutomaticGrain(size_t count);
+size_t CurrentParallelism();
 
 template <typename Index, typename T, typename Map, typename Combine>
 class Reduction {
@@ -28,25 +29,41 @@ class Reduction {
   Reduction(Map& map, Combine& combine, size_t grain)
       : map_(map), combine_(combine), grain_(grain) {}
 
+  T Run(Index begin, Index end) {
+    const size_t grain = GrainFor(Count(begin, end), kParts * CurrentParallelism());
+    return Reduce(begin, end, grain).value();
+  }
+
+ private:
+  // How many parts a worker makes of what it starts with, or steals.
+  static constexpr size_t kParts = 16;
+
+  size_t GrainFor(size_t count, size_t parts) const {
+    return grain_ != 0 ? grain_ : (count - 1) / parts + 1;
+  }
+
   // In unsigned arithmetic, where the widest signed range does not overflow.
   static size_t Count(Index begin, Index end) {
     return static_cast<size_t>(end) - static_cast<size_t>(begin);
   }
 
   // Empty if a call elsewhere has thrown, in which case that exception is on its way up.
-  std::optional<T> Reduce(Index begin, Index end) {
+  std::optional<T> Reduce(Index begin, Index end, size_t grain) {
     if (failed_.load(std::memory_order_relaxed)) return std::nullopt;
     const size_t count = Count(begin, end);
-    if (count <= grain_) return NoteFailure([&] { return map_(begin, end); });
+    if (count <= grain) return NoteFailure([&] { return map_(begin, end); });
     const auto middle = static_cast<Index>(begin + static_cast<Index>(count / 2));
-    auto halves = spool::Join([&] { return Reduce(begin, middle); },  //
-                              [&] { return Reduce(middle, end); });
+    const auto first_half = [&] { return Reduce(begin, middle, grain); };
+    const auto second_half = [&, forker = &fork_stack] {
+      const bool stolen = forker != &fork_stack;
+      return Reduce(middle, end, stolen ? std::min(grain, GrainFor(count, 2 * kParts)) : grain);
+    };
+    auto halves = spool::Join(first_half, second_half);
     if (!halves.first || !halves.second) return std::nullopt;
     return NoteFailure(
         [&] { return combine_(std::move(*halves.first), std::move(*halves.second)); });
   }
 
- private:
   template <typename F>
   T NoteFailure(F function) {
     try {
@@ -67,8 +84,8 @@ class Reduction {
 
 // Calls `map(from, to)` on parts that cover [begin, end), and folds the results from left to right
 // with `combine`, which must be associative and need not be commutative. Returns `if_empty` for an
-// empty range. For a given `grain` the parts and the grouping are always the same, and so is a sum
-// of floating-point numbers.
+// empty range. With a `grain` other than 0 the parts and the grouping are always the same, and so
+// is a sum of floating-point numbers.
 template <std::integral Begin, std::integral End, typename T, typename Map, typename Combine>
 T ParallelReduce(Begin begin, End end, T if_empty, Map&& map, Combine&& combine, size_t grain = 0) {
   using Index = std::common_type_t<Begin, End>;
@@ -76,8 +93,7 @@ T ParallelReduce(Begin begin, End end, T if_empty, Map&& map, Combine&& combine,
   const auto first = static_cast<Index>(begin);
   const auto last = static_cast<Index>(end);
   if (first >= last) return if_empty;
-  if (grain == 0) grain = internal::AutomaticGrain(Reduction::Count(first, last));
-  return Reduction(map, combine, grain).Reduce(first, last).value();
+  return Reduction(map, combine, grain).Run(first, last);
 }
 
 // Calls `body(from, to)` on parts that cover [begin, end), or `body(index)` on each index.

@@ -138,12 +138,10 @@ ManagedBlock::~ManagedBlock() {
   if (ForkWorker* const worker = ForkWorker::Current()) worker->EndBlocking();
 }
 
-size_t internal::AutomaticGrain(size_t count) {
-  constexpr size_t kPartsForEachWorker = 64;
-  const ForkWorker* const worker = ForkWorker::Current();
-  static const size_t cpus = AvailableCpus();
-  const size_t workers = worker != nullptr ? worker->crew().settings().parallelism.load() : cpus;
-  return (count - 1) / (workers * kPartsForEachWorker) + 1;
+size_t internal::CurrentParallelism() {
+  if (ForkWorker* const worker = ForkWorker::Current())
+    return worker->crew().settings().parallelism;
+  return ForkJoinPool::Common().options().parallelism;
 }
 
 }  // namespace spool

@@ -62,6 +62,10 @@ void SpawnLedger::Detach() {
 }
 
 void SpawnLedger::Run(SpawnedJob& job) {
+  if (job.tree_ != nullptr && job.shared.home != job.shared.runner) {
+    // A count of its own for what this worker spawns, or all workers would contend for one.
+    job.tree_ = {std::make_shared<SpawnTree>(job.tree_->shared_from_this()), job.tree_.get()};
+  }
   {
     const std::lock_guard lock(mutex_);
     job.outer_ = std::exchange(innermost_, &job);
@@ -86,7 +90,7 @@ void SpawnLedger::StopRunning(const StopSource* tree, StopReason reason) {
 SpawnTree SpawnLedger::TreeOf(StopSource& /*source*/) {
   const std::lock_guard lock(mutex_);
   if (tree_ == nullptr) {
-    tree_ = std::make_shared<StopSource>();
+    tree_ = std::make_shared<TreeStop>();
     has_tree_.store(true, std::memory_order_relaxed);
   }
   return tree_;

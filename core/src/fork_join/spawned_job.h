@@ -20,7 +20,8 @@ namespace spool::internal {
 
 class Crew;
 
-using SpawnTree = std::shared_ptr<StopSource>;
+struct TreeStop : StopSource, std::enable_shared_from_this<TreeStop> {};
+using SpawnTree = std::shared_ptr<TreeStop>;
 
 // The relay of every source under which a fork/join worker runs a task.
 class SpawnParent : public StopRelay {
@@ -48,7 +49,7 @@ class SpawnedJob : public ForkJob, private StopSource {
   static void Run(ForkJob& job);
 
   Task task_;
-  const SpawnTree tree_;  // null if there is no root
+  SpawnTree tree_;  // null if there is no root
   const Crew* const crew_;
   SpawnedJob* outer_ = nullptr;  // while it runs: the one beneath it on the worker's call stack
   std::atomic<bool> released_ = false;

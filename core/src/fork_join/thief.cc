@@ -51,15 +51,15 @@ ForkJob* Thief::Scan(Manner manner) {
 // Null once `awaited` is done.
 ForkJob* Thief::FindHelp(ForkJob& awaited) {
   ForkJob* job = nullptr;
-  const auto look = [&](Manner manner = Manner::kWait) {
+  const auto look = [&] {
     if (awaited.Done()) return true;
-    job = WorkDeque::StealFor(awaited, deque_, manner);
+    job = WorkDeque::StealFor(awaited, deque_);
     return job != nullptr;
   };
-  deque_.SetAwaited(&awaited);
-  while (!look() && !SpinUntil(look) && !look(Manner::kForce)) {
+  if (!deque_.settled()) deque_.Open();
+  while (job == nullptr && !look() && !SpinUntil(look)) {
+    job = WorkDeque::StealForOrSleep(awaited, deque_);
   }
-  deque_.SetAwaited(nullptr);
   return job;
 }
 

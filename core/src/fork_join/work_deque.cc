@@ -1,7 +1,8 @@
 #include "core/src/fork_join/work_deque.h"
 
-#include <climits>
+#include <algorithm>
 #include <new>
+#include <utility>
 
 namespace spool::internal {
 namespace {
@@ -31,13 +32,9 @@ class WorkDeque::OwnerLock {
 
   ~OwnerLock() {
     const bool unsettled = deque_.UpdateSignal();
-    const bool watched = deque_.watched_;
-    if (watched) {
-      deque_.watched_ = false;
-      deque_.news_.fetch_add(1, std::memory_order_relaxed);
-    }
+    const std::vector<Parker*> watchers = std::exchange(deque_.watchers_, {});
     deque_.mutex_.unlock();
-    if (watched) FutexWake(&deque_.news_, INT_MAX);
+    for (Parker* watcher : watchers) watcher->Unpark();
     if (unsettled) deque_.signal_.PassOn();
   }
 
@@ -69,7 +66,7 @@ void WorkDeque::Open() {
 
 void WorkDeque::PushShared(ForkJob& job, void (*release)(ForkJob&)) {
   const OwnerLock lock(*this);
-  Link(job, newest_);
+  Link(job, shared_.newest);
   job.shared.release = release;
   next_serial_ = next_serial_ + 1;
 }
@@ -95,18 +92,17 @@ bool WorkDeque::Claim(ForkJob& job, WorkDeque& home) {
   return taken;
 }
 
-void WorkDeque::SetAwaited(ForkJob* job) {
-  const OwnerLock lock(*this);
-  SetMode(Mode::kOpen);
-  awaited_ = job;
-}
-
 void WorkDeque::Finish(ForkJob& job) {
-  if (job.shared.home == this && job.shared.release == nullptr) {
+  WorkDeque& home = *job.shared.home;
+  if (&home != this) {
+    const std::lock_guard lock(home.mutex_);
+    home.stolen_.Remove(job);
+  } else if (job.shared.release == nullptr) {
     job.shared.done.store(1, std::memory_order_relaxed);  // only this thread can join it
     return;
   }
   const OwnerLock lock(*this);
+  if (&home != this) thefts_finished_.fetch_add(1, std::memory_order_relaxed);
   job.shared.done.store(1, std::memory_order_release);  // pairs with ForkJob::Done
 }
 
@@ -116,19 +112,40 @@ ForkJob* WorkDeque::Steal(WorkDeque& thief, Manner manner) {
   return lock ? StealLocked(0, thief, manner) : nullptr;
 }
 
-ForkJob* WorkDeque::StealFor(ForkJob& awaited, WorkDeque& thief, Manner manner) {
+// The runner needs its lock to finish `awaited`, so under that lock, while the job is not done, all
+// that the runner has pushed since it took the job descends from it.
+ForkJob* WorkDeque::StealFor(ForkJob& awaited, WorkDeque& thief) {
   WorkDeque& runner = *awaited.shared.runner;
-  std::unique_lock lock = runner.LockToSteal(manner);
-  if (!lock) return nullptr;
-  if (ForkJob* job = runner.StealDescendant(awaited, thief, manner)) return job;
-  if (manner == Manner::kWait || runner.mode() != Mode::kOpen || IsDone(awaited)) {
-    return nullptr;
+  const std::unique_lock lock = runner.LockToSteal(Manner::kWait);
+  if (!lock || IsDone(awaited)) return nullptr;
+  return runner.StealLocked(awaited.shared.first_child, thief, Manner::kWait);
+}
+
+// A deque whose jobs, from a serial on, descend from the awaited one, for as long as its owner
+// finishes no theft. It names no job, since that could be gone by the time the lead is followed.
+struct WorkDeque::Lead {
+  WorkDeque* deque;
+  uint64_t from;
+  uint64_t thefts_finished;
+};
+
+ForkJob* WorkDeque::StealForOrSleep(ForkJob& awaited, WorkDeque& thief) {
+  std::vector<Lead> leads = {{.deque = awaited.shared.runner, .from = awaited.shared.first_child}};
+  bool all_open = true;
+  for (size_t i = 0; i < leads.size(); ++i) {
+    const Lead lead = leads[i];
+    WorkDeque& deque = *lead.deque;
+    const std::lock_guard lock(deque.mutex_);
+    const uint64_t finished = deque.thefts_finished_.load(std::memory_order_relaxed);
+    if (i == 0 ? IsDone(awaited) : finished != lead.thefts_finished) return nullptr;
+    if (ForkJob* job = deque.StealLocked(lead.from, thief, Manner::kForce)) return job;
+    all_open = all_open && deque.mode() == Mode::kOpen;
+    if (std::ranges::count(deque.watchers_, &thief.parker_) == 0) {
+      deque.watchers_.push_back(&thief.parker_);
+    }
+    deque.AddLeads(lead.from, leads);
   }
-  // Work further down the chain needs no watch: the runner steals it, and that is news too.
-  runner.watched_ = true;
-  const uint32_t news = runner.news_.load(std::memory_order_relaxed);
-  lock.unlock();
-  FutexWait(runner.news_, news);
+  if (all_open) thief.parker_.Park();
   return nullptr;
 }
 
@@ -147,38 +164,47 @@ void WorkDeque::SetMode(Mode mode) {
                        std::memory_order_relaxed);
 }
 
-// Puts `job` in the list just after `older`, or first if that is null.
-void WorkDeque::Link(ForkJob& job, ForkJob* older) {
-  Plain<ForkJob*>& from_older = older != nullptr ? older->shared.newer : oldest_;
+void WorkDeque::JobList::Insert(ForkJob& job, ForkJob* older) {
+  Plain<ForkJob*>& from_older = older != nullptr ? older->shared.newer : oldest;
   ForkJob* const newer = from_older;
-  new (&job.shared)
-      ForkJob::Shared{.home = this, .serial = next_serial_, .older = older, .newer = newer};
+  job.shared.older = older;
+  job.shared.newer = newer;
   from_older = &job;
-  (newer != nullptr ? newer->shared.older : newest_) = &job;
+  (newer != nullptr ? newer->shared.older : newest) = &job;
+}
+
+void WorkDeque::JobList::Remove(ForkJob& job) {
+  ForkJob* const older = job.shared.older;
+  ForkJob* const newer = job.shared.newer;
+  (older != nullptr ? older->shared.newer : oldest) = newer;
+  (newer != nullptr ? newer->shared.older : newest) = older;
+}
+
+void WorkDeque::Link(ForkJob& job, ForkJob* older) {
+  ::new (&job.shared) ForkJob::Shared{.home = this, .serial = next_serial_};
+  shared_.Insert(job, older);
   shared_jobs_.store(shared_jobs() + 1, std::memory_order_relaxed);
 }
 
 void WorkDeque::ShareFrom(ForkJob* top) {
   if (top == forced_top_) return;
-  ForkJob* const older = newest_;
+  ForkJob* const older = shared_.newest;
   for (ForkJob* job = top; job != forced_top_; job = job->below) Link(*job, older);
   next_serial_ = next_serial_ + 1;
 }
 
 void WorkDeque::Take(ForkJob& job, WorkDeque& runner) {
-  ForkJob* const older = job.shared.older;
-  ForkJob* const newer = job.shared.newer;
-  (older != nullptr ? older->shared.newer : oldest_) = newer;
-  (newer != nullptr ? newer->shared.older : newest_) = older;
+  shared_.Remove(job);
+  if (&runner != this) stolen_.Insert(job, stolen_.newest);
   shared_jobs_.store(shared_jobs() - 1, std::memory_order_relaxed);
   job.shared.runner = &runner;
   job.shared.first_child = runner.next_serial_;
 }
 
 ForkJob* WorkDeque::TakeFrom(End end, uint64_t from, WorkDeque& runner) {
-  ForkJob* job = oldest_;
+  ForkJob* job = shared_.oldest;
   if (job == nullptr) return nullptr;
-  if (end == End::kNewest || job->shared.serial < from) job = newest_;
+  if (end == End::kNewest || job->shared.serial < from) job = shared_.newest;
   if (job->shared.serial < from) return nullptr;
   Take(*job, runner);
   return job;
@@ -208,16 +234,18 @@ ForkJob* WorkDeque::StealLocked(uint64_t from, WorkDeque& thief, Manner manner) 
   return job;
 }
 
-// The owner runs `awaited` and needs this lock to finish it, so while that is not done, all that it
-// has pushed or awaited since descends from it. Each lock down the chain is only tried, and kept.
-ForkJob* WorkDeque::StealDescendant(ForkJob& awaited, WorkDeque& thief, Manner manner) {
-  if (IsDone(awaited)) return nullptr;
-  if (ForkJob* job = StealLocked(awaited.shared.first_child, thief, manner)) return job;
-  ForkJob* const next = awaited_;
-  if (next == nullptr) return nullptr;
-  WorkDeque& runner = *next->shared.runner;
-  const std::unique_lock lock(runner.mutex_, std::try_to_lock);
-  return lock ? runner.StealDescendant(*next, thief, Manner::kWait) : nullptr;
+void WorkDeque::AddLeads(uint64_t from, std::vector<Lead>& leads) const {
+  for (const ForkJob* job = stolen_.oldest; job != nullptr; job = job->shared.newer) {
+    if (job->shared.serial < from) continue;
+    WorkDeque* const runner = job->shared.runner;
+    const uint64_t first_child = job->shared.first_child;
+    const auto covers = [&](const Lead& lead) {
+      return lead.deque == runner && lead.from <= first_child;
+    };
+    if (std::ranges::any_of(leads, covers)) continue;
+    leads.push_back(
+        {runner, first_child, runner->thefts_finished_.load(std::memory_order_relaxed)});
+  }
 }
 
 // Returns whether the deque has just become unsettled, which only its owner can bring about.

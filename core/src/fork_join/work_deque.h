@@ -22,9 +22,9 @@
 //
 // Sleep. A deque that is OPEN and empty is *settled*: it has no work, and cannot get any without
 // its owner taking the lock. Idle workers sleep only while every deque is settled, and whoever
-// unsettles one wakes a worker, so a hidden job is never left behind a busy owner. A joiner can
-// use only the jobs of one deque, so it sleeps on that deque, once it is OPEN, until the owner
-// next takes the lock.
+// unsettles one wakes a worker, so a hidden job is never left behind a busy owner. A joiner can use
+// only descendants of what it awaits. It sleeps once every deque that could get one is OPEN, and
+// leaves word there to be woken when the owner next takes the lock.
 
 #ifndef SPOOL_CORE_SRC_FORK_JOIN_WORK_DEQUE_H_
 #define SPOOL_CORE_SRC_FORK_JOIN_WORK_DEQUE_H_
@@ -32,10 +32,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <vector>
 
 #include "spool/internal/atomic.h"
 #include "spool/internal/fork_stack.h"
 #include "spool/internal/mutex.h"
+#include "spool/internal/parker.h"
 
 namespace spool::internal {
 
@@ -89,8 +91,6 @@ class alignas(kCacheLine) WorkDeque {
   ForkJob* Pop(End end, uint64_t from);
   // Takes `job`, from this deque or from another of the pool, unless someone has taken it.
   bool Claim(ForkJob& job, WorkDeque& home);
-  // Opens the deque, and says which taken job the owner is waiting for, or that it no longer waits.
-  void SetAwaited(ForkJob* job);
   // Marks a job that the owner has run as done. Its joiner may destroy it at once.
   void Finish(ForkJob& job);
 
@@ -98,9 +98,11 @@ class alignas(kCacheLine) WorkDeque {
 
   // Takes the oldest job, or else moves the deque one step towards OPEN.
   ForkJob* Steal(WorkDeque& thief, Manner manner);
-  // As Steal, but takes only a descendant of `awaited`: from its runner, or from the runner of what
-  // that one awaits, and so on. With kForce, may sleep until it is worth trying again.
-  static ForkJob* StealFor(ForkJob& awaited, WorkDeque& thief, Manner manner);
+  // As Steal with kWait, but takes only a descendant of `awaited`, from the deque of its runner.
+  static ForkJob* StealFor(ForkJob& awaited, WorkDeque& thief);
+  // The same with kForce, and from the runner's thieves too, and from theirs. If none of them has
+  // or hides such a job, sleeps until that may have changed or `awaited` is done.
+  static ForkJob* StealForOrSleep(ForkJob& awaited, WorkDeque& thief);
 
   // For anyone. Both may be out of date.
   size_t shared_jobs() const { return shared_jobs_.load(std::memory_order_relaxed); }
@@ -109,6 +111,16 @@ class alignas(kCacheLine) WorkDeque {
  private:
   enum class Mode : uint8_t { kOpen, kHiding, kAsked };
   class OwnerLock;
+  struct Lead;
+
+  struct JobList {
+    // Puts `job` just after `older`, or first if that is null.
+    void Insert(ForkJob& job, ForkJob* older);
+    void Remove(ForkJob& job);
+
+    Plain<ForkJob*> oldest = nullptr;
+    Plain<ForkJob*> newest = nullptr;
+  };
 
   Mode mode() const { return mode_.load(std::memory_order_relaxed); }
   std::unique_lock<Mutex> LockToSteal(Manner manner);
@@ -121,7 +133,7 @@ class alignas(kCacheLine) WorkDeque {
   ForkJob* TakeFrom(End end, uint64_t from, WorkDeque& runner);
   void Force();
   ForkJob* StealLocked(uint64_t from, WorkDeque& thief, Manner manner);
-  ForkJob* StealDescendant(ForkJob& awaited, WorkDeque& thief, Manner manner);
+  void AddLeads(uint64_t from, std::vector<Lead>& leads) const;
   bool UpdateSignal();
 
   WorkSignal& signal_;
@@ -130,8 +142,7 @@ class alignas(kCacheLine) WorkDeque {
   Mutex mutex_;
   Atomic<Mode> mode_ = Mode::kOpen;
   Atomic<size_t> shared_jobs_ = 0;
-  Plain<ForkJob*> oldest_ = nullptr;
-  Plain<ForkJob*> newest_ = nullptr;
+  JobList shared_;
   Plain<uint64_t> next_serial_ = 0;  // changes only if the owner has hidden jobs, or by its hand
   Plain<bool> signalled_ = false;    // counted in `signal_`
 
@@ -141,9 +152,10 @@ class alignas(kCacheLine) WorkDeque {
       nullptr;  // this job and those below are shared, yet still on the stack
   Plain<bool> may_hide_;
 
-  Plain<ForkJob*> awaited_ = nullptr;
-  Plain<bool> watched_ = false;  // joiners sleep on `news_`
-  Atomic<uint32_t> news_ = 0;
+  JobList stolen_;                        // taken from here by others, and still running
+  Atomic<uint64_t> thefts_finished_ = 0;  // jobs that the owner took from others, and has finished
+  std::vector<Parker*> watchers_;
+  Parker parker_;  // where the owner sleeps in a join
 };
 
 }  // namespace spool::internal

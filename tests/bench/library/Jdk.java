@@ -51,9 +51,8 @@ public final class Jdk {
   private static ExecutorService pool(String contender, int threads) {
     return switch (contender) {
       case "jdk-fjp" -> new ForkJoinPool(threads, CountingWorker::new, null, true);
-      case "jdk-tpe" -> threadPool(threads, new LinkedBlockingQueue<>());
-      case "jdk-ltq" -> threadPool(threads, new LinkedTransferQueue<>());
-      case "jdk-abq" -> threadPool(threads, new ArrayBlockingQueue<>(2_000_000));
+      case "jdk-tpe-linked" -> threadPool(threads, new LinkedBlockingQueue<>());
+      case "jdk-tpe" -> threadPool(threads, new ArrayBlockingQueue<>(2_000_000));
       default -> throw new IllegalArgumentException("no contender " + contender);
     };
   }
@@ -293,47 +292,42 @@ public final class Jdk {
 
   private static final class Tree extends RecursiveAction {
     final long seed;
-    final long leaves;
-    long weight;
+    final Tree previousSibling;
+    long size;
 
-    Tree(long seed, long leaves) {
+    Tree(long seed, Tree previousSibling) {
       this.seed = seed;
-      this.leaves = leaves;
+      this.previousSibling = previousSibling;
     }
 
     @Override
     protected void compute() {
-      weight = weigh(seed, leaves);
+      size = (seed >>> 40) < 2_095_055 ? sizeOf(seed, 8) : 1;
     }
 
-    static long leftLeaves(long seed, long leaves) {
-      return 1 + ((leaves - 1) * (seed >>> 48) * (seed >>> 48) >>> 32);
-    }
-
-    static long weighSerially(long seed, long leaves) {
-      if (leaves == 1) return seed & 0xFF;
-      long split = leftLeaves(seed, leaves);
-      return weighSerially(mix(seed + 1), split) + weighSerially(mix(seed + 2), leaves - split);
-    }
-
-    static long weigh(long seed, long leaves) {
-      if (leaves == 1) return seed & 0xFF;
-      long split = leftLeaves(seed, leaves);
-      Tree right = new Tree(mix(seed + 2), leaves - split);
-      right.fork();
-      long left = weigh(mix(seed + 1), split);
-      if (right.tryUnfork()) return left + weigh(right.seed, right.leaves);
-      right.join();
-      return left + right.weight;
+    static long sizeOf(long seed, int children) {
+      Tree child = null;
+      for (int number = 1; number <= children; number++) {
+        child = new Tree(mix(seed + number), child);
+        child.fork();
+      }
+      long size = 1;
+      for (; child != null; child = child.previousSibling) {
+        if (child.tryUnfork()) {
+          child.compute();
+        } else {
+          child.join();
+        }
+        size += child.size;
+      }
+      return size;
     }
   }
 
   private static double tree(int workers) throws Exception {
     ForkJoinPool pool = new ForkJoinPool(workers);
-    long leaves = 2_150_000;
-    long weight = Tree.weighSerially(mix(1), leaves);
-    Callable<Long> root = () -> Tree.weigh(mix(1), leaves);
-    return 1e3 * seconds(() -> check(onWorker(pool, root) == weight, "the weight of the tree"));
+    Callable<Long> root = () -> Tree.sizeOf(mix(243), 2000);
+    return 1e3 * seconds(() -> check(onWorker(pool, root) == 4_299_089, "the size of the tree"));
   }
 
   // Timers.

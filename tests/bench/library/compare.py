@@ -12,13 +12,17 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-# The throughput collector, on a heap that never has to grow.
-JAVA = "java -XX:+UseParallelGC -Xms1g -Xmx1g -Xmn700m -XX:+UseTransparentHugePages"
+# The throughput collector, on a heap that never has to grow. Without conditional card marks,
+# ForkJoinPool's workers share cache lines and take two to three times as long.
+JAVA = (
+    "java -XX:+UseParallelGC -Xms1g -Xmx1g -Xmn700m -XX:+UseTransparentHugePages"
+    " -XX:+UseCondCardMark -Xss64m"
+)
 
 
 @dataclass(frozen=True)
 class Goal:
-    """`factor` times as good as `peer`, or with no peer, a figure of at least `factor`."""
+    """`factor` times as good as the best that `peer` matches; with none, a figure of `factor`."""
 
     factor: float
     peer: str | None = None
@@ -41,8 +45,9 @@ class Row:
         return ours / theirs if self.unit in ("M/s", "%") else theirs / ours
 
 
-POOLS = "jdk-tpe jdk-fjp tbb asio"
-QUEUE_GOALS = (Goal(2, "jdk-tpe"), Goal(2, "jdk-fjp"))
+# jdk-tpe is ThreadPoolExecutor on an ArrayBlockingQueue, and jdk-tpe-linked on the usual queue.
+POOLS = "jdk-tpe jdk-tpe-linked jdk-fjp tbb asio"
+QUEUE_GOALS = (Goal(2, "jdk-tpe*"), Goal(2, "jdk-fjp"))
 FIB_GOALS = (Goal(4, "jdk-fjp"), Goal(10, "jdk-fjp"))
 TREE = "serial jdk-fjp tbb"
 TREE_FLOOR = Goal(2, "jdk-fjp")
@@ -56,7 +61,7 @@ ROWS = [
         *QUEUE_GOALS),
     Row("submit-1", "Submit 1,000, then Get them, 1 producer", "M/s", POOLS, *QUEUE_GOALS),
     Row("submit-2", "Submit 1,000, then Get them, 2 producers", "M/s", POOLS, *QUEUE_GOALS),
-    Row("microsecond", "1 us tasks, share of two cores", "%", POOLS, Goal(85), Goal(95)),
+    Row("microsecond", "1 us tasks, share of two cores", "%", "jdk-tpe jdk-fjp tbb asio", Goal(85), Goal(95)),
     Row("fib-1", "fib(35) with no cutoff, 1 worker", "ms", "jdk-fjp tbb", *FIB_GOALS),
     Row("fib-2", "fib(35) with no cutoff, 2 workers", "ms",
         "spool-no-membarrier spool-spawn jdk-fjp tbb", *FIB_GOALS),
@@ -102,9 +107,12 @@ def report(row: Row, figures: dict[str, list[float]]) -> bool:
         print(line.rstrip())
     reached = {}
     for kind, goal in (("floor", row.floor), ("target", row.target)):
-        if goal is None or ours is None or (goal.peer and goal.peer not in medians):
+        if goal is None or ours is None:
             continue
-        result = row.lead(ours, medians[goal.peer]) if goal.peer else ours
+        peers = fnmatch.filter(medians, goal.peer) if goal.peer else []
+        if goal.peer and not peers:
+            continue
+        result = min((row.lead(ours, medians[peer]) for peer in peers), default=ours)
         wanted = f"{goal.factor:.3g}" + (f"x {goal.peer}" if goal.peer else row.unit)
         reached[kind] = result >= goal.factor
         print(f"  {kind} {wanted}: {'met' if reached[kind] else 'MISSED'} at {result:.3g}")

@@ -73,11 +73,12 @@ int64_t SpawnFib(int n) {
   return left.Get() + right;
 }
 
-int64_t Weigh(Node node) {
-  if (node.IsLeaf()) return node.Weight();
-  auto right = Fork([child = node.Right()] { return Weigh(child); });
-  const int64_t left = Weigh(node.Left());
-  return left + right.Join();
+// Forks the last child, and goes on as if the node had one fewer.
+int64_t Size(Node node) {
+  if (node.children == 0) return 1;
+  auto last = Fork([node] { return Size(node.Child(node.children)); });
+  const int64_t rest = Size({.seed = node.seed, .children = node.children - 1});
+  return rest + last.Join();
 }
 
 double FibOn(ForkJoinPool&& pool) {
@@ -85,7 +86,7 @@ double FibOn(ForkJoinPool&& pool) {
 }
 
 double TreeOn(ForkJoinPool&& pool) {
-  return UnbalancedTree([&](Node root) { return pool.Invoke([root] { return Weigh(root); }); });
+  return UnbalancedTree([&](Node root) { return pool.Invoke([root] { return Size(root); }); });
 }
 
 double LoopsOf(Loop kind) {
@@ -150,8 +151,8 @@ Rows AllRows() {
       {"spool-spawn fib-2", [] { return Workers().Invoke([] { return Fibonacci(SpawnFib); }); }},
       {"spool tree-1", [] { return TreeOn(Workers(1)); }},
       {"spool tree-2", [] { return TreeOn(Workers(2)); }},
-      {"serial tree-1", [] { return UnbalancedTree(SerialWeight); }},
-      {"serial tree-2", [] { return UnbalancedTree(SerialWeight); }},
+      {"serial tree-1", [] { return UnbalancedTree(SerialSize); }},
+      {"serial tree-2", [] { return UnbalancedTree(SerialSize); }},
       {"spool for-even", [] { return LoopsOf(Loop::kEven); }},
       {"spool for-skewed", [] { return LoopsOf(Loop::kSkewed); }},
       {"spool for-short", [] { return LoopsOf(Loop::kShort); }},

@@ -21,6 +21,7 @@ struct Arena {
         arena(threads, callers) {}
 
   tbb::global_control limit;
+  tbb::global_control stack{tbb::global_control::thread_stack_size, size_t{64} << 20};
   tbb::task_arena arena;
 };
 
@@ -53,12 +54,13 @@ int64_t Fib(int n) {
   return left + right;
 }
 
-int64_t Weigh(Node node) {
-  if (node.IsLeaf()) return node.Weight();
-  int64_t left = 0;
-  int64_t right = 0;
-  tbb::parallel_invoke([&] { right = Weigh(node.Right()); }, [&] { left = Weigh(node.Left()); });
-  return left + right;
+int64_t Size(Node node) {
+  if (node.children == 0) return 1;
+  int64_t last = 0;
+  int64_t rest = 0;
+  tbb::parallel_invoke([&] { last = Size(node.Child(node.children)); },
+                       [&] { rest = Size({.seed = node.seed, .children = node.children - 1}); });
+  return rest + last;
 }
 
 void ParallelFor(size_t count, const LoopBody& body) {
@@ -80,8 +82,8 @@ Rows AllRows() {
       {"tbb microsecond", Microsecond},
       {"tbb fib-1", Within(1, [] { return Fibonacci(Fib); })},
       {"tbb fib-2", Within(2, [] { return Fibonacci(Fib); })},
-      {"tbb tree-1", Within(1, [] { return UnbalancedTree(Weigh); })},
-      {"tbb tree-2", Within(2, [] { return UnbalancedTree(Weigh); })},
+      {"tbb tree-1", Within(1, [] { return UnbalancedTree(Size); })},
+      {"tbb tree-2", Within(2, [] { return UnbalancedTree(Size); })},
       {"tbb for-even", Within(2, [] { return Loops(Loop::kEven, ParallelFor); })},
       {"tbb for-skewed", Within(2, [] { return Loops(Loop::kSkewed, ParallelFor); })},
       {"tbb for-short", Within(2, [] { return Loops(Loop::kShort, ParallelFor); })},

@@ -105,14 +105,15 @@ double Fibonacci(const std::function<int64_t(int)>& fib) {
   return 1e3 * Seconds([&] { Check(fib(35) == 9'227'465, "fib(35)"); });
 }
 
-int64_t SerialWeight(Node node) {
-  return node.IsLeaf() ? node.Weight() : SerialWeight(node.Left()) + SerialWeight(node.Right());
+int64_t SerialSize(Node node) {
+  int64_t size = 1;
+  for (int number = 1; number <= node.children; ++number) size += SerialSize(node.Child(number));
+  return size;
 }
 
-double UnbalancedTree(const std::function<int64_t(Node)>& weigh) {
-  constexpr Node kRoot = {.seed = Mix(1), .leaves = 2'150'000};
-  const int64_t weight = SerialWeight(kRoot);
-  return 1e3 * Seconds([&] { Check(weigh(kRoot) == weight, "the weight of the tree"); });
+double UnbalancedTree(const std::function<int64_t(Node)>& size) {
+  constexpr Node kRoot = {.seed = Mix(243), .children = 2000};
+  return 1e3 * Seconds([&] { Check(size(kRoot) == 4'299'089, "the size of the tree"); });
 }
 
 double Loops(Loop kind, const std::function<void(size_t, const LoopBody&)>& loop) {

@@ -106,22 +106,23 @@ double MicrosecondTasks(Execute execute) {
 // Milliseconds for `fib(35)`.
 double Fibonacci(const std::function<int64_t(int)>& fib);
 
-// A binary tree in which each node splits its leaves at a random, mostly lopsided, point.
+// A binomial tree, as in the Unbalanced Tree Search benchmark but with a cheap hash: the root has
+// 2,000 children, and any other node has eight, with a chance just under 1/8, or none. Nearly all
+// subtrees are tiny and a few are huge; the deepest leaf is 1,515 levels down.
 struct Node {
-  bool IsLeaf() const { return leaves == 1; }
-  int64_t Weight() const { return static_cast<int64_t>(seed & 0xFF); }
-  Node Left() const { return {Mix(seed + 1), LeftLeaves()}; }
-  Node Right() const { return {Mix(seed + 2), leaves - LeftLeaves()}; }
-  uint64_t LeftLeaves() const { return 1 + ((leaves - 1) * (seed >> 48) * (seed >> 48) >> 32); }
+  Node Child(int number) const {
+    const uint64_t hash = Mix(seed + number);
+    return {.seed = hash, .children = (hash >> 40) < 2'095'055 ? 8 : 0};
+  }
 
   uint64_t seed;
-  uint64_t leaves;
+  int children;  // numbered from 1
 };
 
-int64_t SerialWeight(Node node);
+int64_t SerialSize(Node node);
 
-// Milliseconds for `weigh` to add up the leaves of a tree of 4.3 million nodes.
-double UnbalancedTree(const std::function<int64_t(Node)>& weigh);
+// Milliseconds for `size` to count the tree's 4.3 million nodes, with a task for each.
+double UnbalancedTree(const std::function<int64_t(Node)>& size);
 
 // Milliseconds for a number of loops. `loop(count, body)` calls `body(from, to)` in parallel.
 enum class Loop : uint8_t { kEven, kSkewed, kShort };

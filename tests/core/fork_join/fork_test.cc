@@ -295,6 +295,27 @@ TEST_P(StealTest, JoinerStartsNoSubmission) {
   second.Get();
 }
 
+// The root's thief has no forks of its own, so the root has to look further.
+TEST(HelpTest, JoinerHelpsTheThiefsThief) {
+  ForkJoinPool pool({.parallelism = 3});
+  pool.Invoke([] {
+    std::latch chain_formed(1);
+    auto first = Fork([&] {
+      OnThief([&] {
+        chain_formed.count_down();
+        std::latch all_three(3);
+        const auto meet = [&] { all_three.arrive_and_wait(); };
+        const auto a = Fork(meet);
+        const auto b = Fork(meet);
+        meet();
+      });
+    });
+    chain_formed.wait();
+    first.Join();
+  });
+  EXPECT_EQ(pool.Stats().largest_threads, 3);
+}
+
 TEST(HelpTest, OneWakeUpSpreadsToEveryWorker) {
   constexpr int kWorkers = 16;
   ForkJoinPool pool({.parallelism = kWorkers});

@@ -180,10 +180,13 @@ TEST(ManagedBlockTest, SparesStandInAndThenLeave) {
   ForkJoinPool pool({.parallelism = 1});
   std::latch all(kTasks);
   pool.Invoke([&] {
-    ParallelFor(0, kTasks, [&](int) {
-      const ManagedBlock blocking;
-      all.arrive_and_wait();
-    });
+    ParallelFor(
+        0, kTasks,
+        [&](int) {
+          const ManagedBlock blocking;
+          all.arrive_and_wait();
+        },
+        /*grain=*/1);
   });
   EXPECT_GE(pool.Stats().largest_threads, kTasks);
   EXPECT_TRUE(Settles(pool, 1, 0, 0));

@@ -189,12 +189,33 @@ struct WakeIsPassedOn : Pool<3> {
   }
 };
 
+// The first thief is busy, so only the root's joiner can run the second thief's fork.
+struct JoinerHelpsTheThiefsThief : Pool<3> {
+  void Root() override {
+    internal::Parker chain_formed;
+    Fork first(*this, [&] {
+      internal::Parker helped;
+      Fork second(*this, [&] {
+        chain_formed.Unpark();
+        HandOver([&] { helped.Unpark(); });
+      });
+      helped.Park();
+      second.Join();
+    });
+    chain_formed.Park();
+    first.Join();
+  }
+};
+
 TEST(DequeModel, EachForkRunsOnce) { EXPECT_TRUE(Holds(Check::Of<Tree<2>>())); }
 TEST(DequeModel, ThievesStealFromThieves) { EXPECT_TRUE(Holds(Check::Of<Tree<3>>())); }
 TEST(DequeModel, WorksWithoutHeavyFence) { EXPECT_TRUE(Holds(Check::Of<Tree<3, false>>(5'000))); }
 TEST(DequeModel, JoinsInAnyOrder) { EXPECT_TRUE(Holds(Check::Of<OldestJoinedFirst>())); }
 TEST(SleepModel, NoForkIsLeftBehindABusyOwner) { EXPECT_TRUE(Holds(Check::Of<BusyOwner>())); }
 TEST(SleepModel, ASleepingJoinerWakesToHelp) { EXPECT_TRUE(Holds(Check::Of<JoinerHelps>())); }
+TEST(SleepModel, AJoinerWatchesTheThiefsThief) {
+  EXPECT_TRUE(Holds(Check::Of<JoinerHelpsTheThiefsThief>()));
+}
 TEST(SleepModel, AWokenWorkerWakesTheNext) { EXPECT_TRUE(Holds(Check::Of<WakeIsPassedOn>())); }
 
 TEST(DequeModel, NeedsEveryOrdering) {
