@@ -14,4 +14,5 @@ add_subdirectory(rpc)
 add_executable(spoold main.cc)
 target_link_libraries(spoold PRIVATE spool_host spool_journal spool_listeners spool_metrics spool_rpc
                                      absl::synchronization)
+add_dependencies(spoold spool-supervisor spool-worker)
 install(TARGETS spoold)

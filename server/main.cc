@@ -12,6 +12,7 @@
 #include "server/engine/limits.h"
 #include "server/host/config_file.h"
 #include "server/host/data_directory.h"
+#include "server/host/init.h"
 #include "server/host/logging.h"
 #include "server/host/memory_limit.h"
 #include "server/host/options.h"
@@ -22,6 +23,7 @@
 #include "server/plugins/crash_guard.h"
 #include "server/plugins/plugin_catalog.h"
 #include "server/plugins/plugin_check.h"
+#include "server/plugins/process/worker_runner.h"
 #include "server/rpc/listeners/listeners.h"
 #include "server/rpc/services.h"
 #include "server/status_macros.h"
@@ -84,7 +86,16 @@ absl::Status Serve(const Options& options) {
   // A new journal gives out the old one's ids again, to tasks that have done nothing.
   if (access(data_dir.journal().c_str(), F_OK) != 0) unlink(data_dir.running_tasks().c_str());
   SPOOL_ASSIGN_OR_RETURN(const auto guard, CrashGuard::Open(data_dir.running_tasks()));
+  SPOOL_ASSIGN_OR_RETURN(
+      const auto supervision,
+      Supervision::Begin({.helpers = HelperDirectory(),
+                          .lock = data_dir.supervisors_lock(),
+                          .allowed_programs = options.allowed_commands,
+                          .program_directory = options.command_dir,
+                          .environment = PassedEnvironment(options.passed_variables)}));
+  WorkerRunner workers(*supervision);
   PluginCatalog::Options catalog_options = CatalogOptions(options, declared);
+  catalog_options.isolated = &workers;
   catalog_options.guard = guard.get();
   SPOOL_ASSIGN_OR_RETURN(const auto plugins, PluginCatalog::Load(catalog_options));
 
@@ -135,6 +146,7 @@ absl::Status Serve(const Options& options) {
 
   // The journal is synced, so nothing is lost if a stalled client leaves no time to tidy up.
   ExitWithin(kClosingLimit);
+  supervision->End();
   listeners.reset();
   spdlog::info(tasks_ended ? "stopped" : "stopped, although a task ignored its stop request");
   if (!tasks_ended) std::_Exit(EXIT_SUCCESS);  // Its thread still uses the engine.
@@ -158,6 +170,7 @@ int Main(const std::vector<std::string>& arguments) {
     if (!status.ok()) std::cerr << status.message() << '\n';
     return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
   }
+  LeaveInitBehind();
   CatchSignals();
   RaiseDescriptorLimit();
   StartLogging(options->log_level);

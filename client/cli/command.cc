@@ -3,11 +3,14 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
+#include "absl/strings/str_join.h"
 #include "client/cli/failure.h"
 
 namespace spool::cli {
@@ -58,6 +61,18 @@ std::string CommandsBelow(const CLI::App& app) {
     names += (names.empty() ? "" : ", ") + command->get_name();
   }
   return names;
+}
+
+// The arguments, last first as CLI11 takes them. In `command -- PROGRAM ARG...` the words after the
+// dashes become one, with NULs between them, which is that task type's input.
+std::vector<std::string> ToParse(int argc, char** argv) {
+  std::vector<std::string> words(argv + 1, argv + argc);
+  const auto dashes = std::ranges::find(words, "--");
+  if (std::find(words.begin(), dashes, "command") != dashes && words.end() - dashes > 2) {
+    dashes[1] = absl::StrJoin(dashes + 1, words.end(), {"\0", 1});
+    words.erase(dashes + 2, words.end());
+  }
+  return {words.rbegin(), words.rend()};
 }
 
 }  // namespace
@@ -152,7 +167,7 @@ void Command::Main(int argc, char** argv, const std::function<void(Command&)>& d
 
   std::string mistake;
   try {
-    app.parse(argc, argv);
+    app.parse(ToParse(argc, argv));
   } catch (const CLI::Success& help) {
     app.exit(help);
     return;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "client/cli/failure.h"
 #include "client/cli/interrupt.h"
 #include "client/cli/items.h"
@@ -31,6 +32,16 @@ struct Block {
   std::vector<MapItem> items;
   size_t input_bytes = 0;
 };
+
+// The item takes the place of each {}, or else becomes the last argument.
+absl::StatusOr<std::string> FillIn(const std::string& command, std::string_view item) {
+  if (item.find('\0') != std::string_view::npos) {
+    return absl::InvalidArgumentError(
+        "an argument cannot hold a NUL; use -0 if NULs end the items");
+  }
+  if (command.find("{}") == std::string::npos) return (command + '\0').append(item);
+  return absl::StrReplaceAll(command, {{"{}", {item.data(), item.size()}}});
+}
 
 // Reads stdin and submits its items on a thread of its own, so that a slow line holds back no
 // result and a slow result no line.
@@ -99,9 +110,10 @@ class Feeder {
   size_t Submit(MapItem& item, uint64_t number) {
     std::string_view input = item.text;
     absl::StatusOr<std::string> contents = std::string();
-    if (arguments_.files) {
-      if (item.text.empty()) return 0;
-      contents = ReadInputFile(item.text);
+    if (arguments_.files || !arguments_.command.empty()) {
+      if (arguments_.files && item.text.empty()) return 0;
+      contents =
+          arguments_.files ? ReadInputFile(item.text) : FillIn(arguments_.command, item.text);
       if (!contents.ok()) {
         item.status = contents.status();
         return 0;
@@ -162,6 +174,11 @@ void Map(Session& session, const MapArguments& arguments) {
     throw Failure(Exit::kUsage,
                   "results go either into --json or into --out-dir; give one of them");
   }
+  if (!arguments.command.empty() && (arguments.task.type != "command" || arguments.files)) {
+    throw Failure(Exit::kUsage,
+                  "map takes its inputs from stdin; only the `command` task takes a program after "
+                  "`--`, and then without --files");
+  }
   session.connect.result_budget = kResultBudget;
   const CancelOnInterrupt interrupt(session);
   // A wrong name or address should be told before any input has come.
@@ -197,10 +214,14 @@ Ctrl-C cancels what is outstanding, unless it is detached. With --request-id R, 
 Examples:
   find /usr/include -type f | spool map default sha256 --files --with-input
   find . -name '*.log' -print0 | spool map default gzip -0 --files --out-dir packed
+  find /photos -name '*.png' | spool map default command -- optipng -quiet {}
   spool map default sleep --detach < durations > ids)");
   const auto arguments = std::make_shared<MapArguments>();
   arguments->task.options.wait_for_room = true;
   arguments->task.AddTo(command);
+  command.OptionalArgument(
+      "PROGRAM", "For `command`, after --: a program and its arguments, with {} for the item",
+      [arguments](const std::string& text) { arguments->command = text; });
   command.Flag("--files", "Each item names a file, whose contents are the input", arguments->files)
       .Flag("-0,--null", "Items end with NUL, and are taken exactly", arguments->nul_separated)
       .Flag("--with-input", "Prints the item and a tab before its result", arguments->with_input)

@@ -22,6 +22,8 @@ struct MapArguments {
   bool nul_separated = false;
   bool with_input = false;
   std::string out_dir;
+  // For the `command` task: its input, in which {} stands for the item.
+  std::string command;
 };
 
 // One item of stdin.

@@ -140,6 +140,7 @@ void AddSubmitCommands(Command& top) {
 Examples:
   spool run default sha256 hello
   spool run default gzip - < notes.txt > notes.txt.gz
+  spool run default command -- convert /in/a.png /out/a.jpg
   spool run default echo -- --starts-with-a-dash)"),
       Run);
   Add(top.Add("submit", "Submits one task and prints its id", R"(Examples:

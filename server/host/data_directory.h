@@ -19,6 +19,7 @@ class DataDirectory {
   std::filesystem::path socket() const { return path_ / "spool.sock"; }
   std::filesystem::path journal() const { return path_ / "journal.db"; }
   std::filesystem::path running_tasks() const { return path_ / "running-tasks"; }
+  std::filesystem::path supervisors_lock() const { return path_ / "supervisors.lock"; }
   std::filesystem::path token() const { return path_ / "token"; }
   std::filesystem::path tls() const { return path_ / "tls"; }
 

@@ -38,6 +38,9 @@ struct Options {
   std::optional<Address> metrics;
   std::vector<std::filesystem::path> plugin_dirs;
   Duration plugin_timeout = std::chrono::seconds(30);
+  std::vector<std::filesystem::path> allowed_commands;
+  std::filesystem::path command_dir = "/";
+  std::vector<std::string> passed_variables;
   Duration drain_timeout = std::chrono::seconds(8);
   spdlog::level::level_enum log_level = spdlog::level::info;
 };

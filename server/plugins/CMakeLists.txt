@@ -11,3 +11,4 @@ set_source_files_properties(plugin_catalog.cc PROPERTIES COMPILE_DEFINITIONS
                             SPOOL_BUNDLED_PLUGIN_DIR="${SPOOL_BUNDLED_PLUGIN_DIR}")
 
 add_subdirectory(bundled)
+add_subdirectory(process)

@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/plugins/plugin_text.h"
+#include "server/plugins/process/run_program.h"
 #include "server/plugins/task_note.h"
 #include "spdlog/spdlog.h"
 #include "spool/fork_join_pool.h"
@@ -32,8 +33,6 @@ namespace {
 // How many ranges a loop with no grain is cut into: enough to balance the workers of a large pool,
 // and to notice a stop request on any pool.
 constexpr uint64_t kDefaultRanges = 256;
-
-constexpr size_t kMaxProgressBytes = 256;
 
 void FailSetup(spool_setup* setup, spool_bytes message) noexcept {
   setup->failure = ToText(message);
@@ -188,6 +187,22 @@ int32_t ParallelFor(spool_task* task, uint64_t begin, uint64_t end, uint64_t gra
       [&] { return ParallelFor(task, middle, end, grain, body, state); });
 }
 
+int32_t RunProgramFor(spool_task* task, const spool_bytes* words, uint64_t word_count,
+                      int32_t (*read)(void*, spool_bytes), void* state) noexcept {
+  std::vector<std::string_view> views(word_count);
+  std::transform(words, words + word_count, views.begin(), View);
+  bool refused = false;
+  ProgramOutcome outcome =
+      RunProgram(std::move(views), task->invocation, [&](std::string_view printed) {
+        refused = read(state, {printed.data(), printed.size()}) == 0;
+        return !refused;
+      });
+  if (NoteStop(task, outcome.verdict == Verdict::kStopped) || refused) return false;
+  if (outcome.verdict == Verdict::kSucceeded) return true;
+  FailWith(*task, outcome.verdict, std::move(outcome.error));
+  return false;
+}
+
 }  // namespace
 
 const spool_host& HostTable() {
@@ -207,6 +222,7 @@ const spool_host& HostTable() {
       .attempt = Attempt,
       .report_progress = ReportProgress,
       .setting = Setting,
+      .run_program = RunProgramFor,
   };
   return kTable;
 }

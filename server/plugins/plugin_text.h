@@ -10,6 +10,8 @@
 
 namespace spool::server {
 
+inline constexpr size_t kMaxProgressBytes = 256;
+
 // Fit for a Protobuf string: each byte that is not part of valid UTF-8 becomes "\xNN", and text
 // that would pass `limit` bytes is cut between characters and ends in "...".
 std::string ToUtf8(std::string_view bytes, size_t limit = kMaxErrorBytes);

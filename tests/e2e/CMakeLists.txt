@@ -12,3 +12,6 @@ endforeach()
 spool_add_test(client_test SOURCES client_test.cc LIBRARIES spool::client)
 target_compile_definitions(client_test PRIVATE SPOOLD_PATH="$<TARGET_FILE:spoold>")
 add_dependencies(client_test spoold)
+
+spool_add_plugin(mishaps mishaps.cc)
+set_target_properties(mishaps PROPERTIES LIBRARY_OUTPUT_DIRECTORY mishaps)

@@ -135,6 +135,7 @@ class Daemon:
         self.socket = data_dir / "spool.sock"
         self.args = list(args)
         self.env = env or {}
+        self.wrapper = []  # A program that starts it, such as `setsid`.
         self.process = None
         self.spool = Cli({"SPOOL_DATA_DIR": data_dir})
         self._log_path = log_path
@@ -143,7 +144,7 @@ class Daemon:
         """Starts the process, and does not wait for it."""
         with self._log_path.open("wb") as log:
             self.process = subprocess.Popen(
-                command(SPOOLD, ["--data-dir", self.data_dir, *self.args]),
+                [*self.wrapper, *command(SPOOLD, ["--data-dir", self.data_dir, *self.args])],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

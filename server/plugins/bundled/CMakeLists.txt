@@ -15,6 +15,7 @@ function(spool_bundle name)
 endfunction()
 
 spool_bundle(basic absl::strings absl::time)
+spool_bundle(command)
 spool_bundle(digest OpenSSL::Crypto)
 spool_bundle(gzip ZLIB::ZLIB)
 spool_bundle(sort)

@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,7 +85,9 @@ def launch(contender: str, row: Row, args: argparse.Namespace) -> float:
             return (resident_bytes(pid) - idle) / figure if row.workload == "fill" else figure
 
 
-def compare(row: Row, args: argparse.Namespace) -> None:
+def compare(
+    row: Row, args: argparse.Namespace, launch: Callable[[str, Row, argparse.Namespace], float]
+) -> None:
     figures: dict[str, list[float]] = {contender: [] for contender in args.contenders}
     for _ in range(args.rounds):
         for contender, launches in figures.items():
@@ -111,7 +113,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=1, help="for a launch (%(default)s)")
     args = parser.parse_args()
     for name in args.rows:
-        compare(ROWS[name], args)
+        compare(ROWS[name], args, launch)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ function(spool_add_fixture name source)
 endfunction()
 
 spool_add_test(plugins_test SANITIZED
-               SOURCES bundled_test.cc catalog_test.cc host_test.cc
+               SOURCES bundled_test.cc catalog_test.cc channel_test.cc host_test.cc
                LIBRARIES spool_plugins spdlog::spdlog)
 target_compile_definitions(plugins_test PRIVATE FIXTURE_DIR="${CMAKE_CURRENT_BINARY_DIR}/fixtures")
 

@@ -94,6 +94,14 @@ typedef struct spool_host {
   // name. Returns 0 if it is not there. The value is text that is followed by a NUL, and is valid
   // as long as `setup`.
   int32_t (*setting)(spool_setup* setup, spool_bytes plugin, spool_bytes key, spool_bytes* value);
+
+  // Runs `words[0]`, which --allow-command must name, with the other words as its arguments, and
+  // waits until nothing of it is left. `read` is given its stdout piece by piece, and may return 0
+  // to end it, and should then fail the task. Returns 1 if the program exited with status 0. If it
+  // ended in any other way that `read` did not ask for, the task has failed or been stopped. Like
+  // the functions for the outcome, it is for one thread of a task at a time.
+  int32_t (*run_program)(spool_task* task, const spool_bytes* words, uint64_t word_count,
+                         int32_t (*read)(void* state, spool_bytes printed), void* state);
 } spool_host;
 
 typedef struct spool_task_type {

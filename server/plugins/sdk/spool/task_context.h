@@ -15,6 +15,7 @@
 #include <type_traits>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include "spool/plugin_abi.h"
 
@@ -108,10 +109,27 @@ struct LoopBody {
   std::exception_ptr error = nullptr;
 };
 
+// The reader of a program's output, with what it threw.
+template <typename Read>
+struct ProgramReader {
+  static int32_t Run(void* state, spool_bytes printed) noexcept {
+    auto& reader = *static_cast<ProgramReader*>(state);
+    try {
+      reader.read(std::string_view(printed.data, printed.size));
+    } catch (...) {
+      reader.error = std::current_exception();
+    }
+    return !reader.error;
+  }
+
+  Read& read;
+  std::exception_ptr error = nullptr;
+};
+
 }  // namespace internal
 
 // Valid until the task's function returns. The task's forks share it, and may call any method at
-// once, apart from the two that change the result.
+// once, apart from the two that change the result, and RunProgram.
 class TaskContext {
  public:
   explicit TaskContext(spool_task* task) : task_(task) {}
@@ -189,6 +207,22 @@ class TaskContext {
         internal::plugin_host->parallel_for(task_, begin, end, grain, Loop::Run, &loop);
     if (loop.error) std::rethrow_exception(loop.error);
     if (!whole) throw TaskEnded();
+  }
+
+  // Runs `words[0]`, which --allow-command must name, with the other words as its arguments, and
+  // calls `read(std::string_view)` with its stdout, piece by piece. Rethrows what that threw, once
+  // the program has been ended. Throws TaskEnded unless it exits with status 0: the task has then
+  // failed, with the status and the end of stderr, or has been stopped.
+  template <typename Read>
+  void RunProgram(const std::vector<std::string_view>& words, Read&& read) {
+    std::vector<spool_bytes> bytes(words.size());
+    for (size_t i = 0; i < words.size(); ++i) bytes[i] = internal::ToBytes(words[i]);
+    using Reader = internal::ProgramReader<std::remove_reference_t<Read>>;
+    Reader reader{read};
+    const bool succeeded =
+        internal::plugin_host->run_program(task_, bytes.data(), bytes.size(), Reader::Run, &reader);
+    if (reader.error) std::rethrow_exception(reader.error);
+    if (!succeeded) throw TaskEnded();
   }
 
  private:
