@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -16,10 +16,12 @@
 
 namespace {
 
-// Text up to this long is counted without a fork.
+// So much is counted, or sorted, without a fork.
 constexpr size_t kLeafBytes = 256 << 10;
+constexpr size_t kLeafRows = 4096;
 
 using Counts = absl::flat_hash_map<absl::string_view, uint64_t>;
+using Row = std::pair<absl::string_view, uint64_t>;
 
 // The position of the first white space at or after `from`, or the end.
 size_t WordEnd(std::string_view text, size_t from) {
@@ -48,13 +50,21 @@ Counts Count(spool::TaskContext& task, std::string_view text, size_t begin, size
   return counts;
 }
 
+bool GoesBefore(const Row& a, const Row& b) {
+  return a.second != b.second ? a.second > b.second : a.first < b.first;
+}
+
+void Sort(spool::TaskContext& task, std::span<Row> rows) {
+  if (rows.size() <= kLeafRows) return std::sort(rows.begin(), rows.end(), GoesBefore);
+  const size_t half = rows.size() / 2;
+  task.Join([&] { Sort(task, rows.first(half)); }, [&] { Sort(task, rows.subspan(half)); });
+  std::inplace_merge(rows.begin(), rows.begin() + half, rows.end(), GoesBefore);
+}
+
 void WordCount(spool::TaskContext& task, std::string_view input) {
   const Counts counts = Count(task, input, 0, input.size());
-  std::vector<std::pair<absl::string_view, uint64_t>> rows(counts.begin(), counts.end());
-  std::sort(rows.begin(), rows.end(), [&](const auto& a, const auto& b) {
-    task.ThrowIfStopRequested();
-    return std::tie(b.second, a.first) < std::tie(a.second, b.first);
-  });
+  std::vector<Row> rows(counts.begin(), counts.end());
+  Sort(task, rows);
   for (const auto& [word, count] : rows) task.AppendResult(absl::StrCat(word, "\t", count, "\n"));
 }
 

@@ -1,5 +1,6 @@
 // The bundled tasks, checked against the programs that they stand for.
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <fstream>
@@ -8,6 +9,8 @@
 #include <sstream>
 #include <string>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "tests/server/plugins/plugin_test.h"
 
@@ -165,7 +168,12 @@ TEST_F(BundledTest, WordcountNeverSplitsAWordBetweenForks) {
 
     std::map<std::string, int> counted;
     std::istringstream rows(RunForked("wordcount", text).output);
-    for (std::string word; rows >> word;) rows >> counted[word];
+    std::vector<std::pair<int, std::string>> order;
+    for (std::string word; rows >> word;) {
+      rows >> counted[word];
+      order.emplace_back(-counted[word], word);
+    }
+    EXPECT_TRUE(std::ranges::is_sorted(order));
     EXPECT_TRUE(counted == expected);
   }
 }
