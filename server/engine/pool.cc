@@ -107,7 +107,9 @@ Subscription Pool::AwaitTermination(std::function<void()> done) {
 }
 
 void Pool::TerminateIfDone(std::unique_lock<std::mutex> lock) {
-  terminated_ = terminated_ || (executor_terminated_ && batches_.empty());
+  // The daemon's stop ends the executor of a running pool too, which does not terminate the pool.
+  terminated_ = terminated_ ||
+                (executor_terminated_ && batches_.empty() && record_.state != PoolState::kRunning);
   if (!terminated_) return;
   const auto waiters = std::exchange(termination_waiters_, {});
   lock.unlock();
