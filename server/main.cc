@@ -24,6 +24,7 @@
 #include "server/plugins/plugin_catalog.h"
 #include "server/plugins/plugin_check.h"
 #include "server/plugins/process/worker_runner.h"
+#include "server/rpc/declared_messages.h"
 #include "server/rpc/listeners/listeners.h"
 #include "server/rpc/services.h"
 #include "server/status_macros.h"
@@ -66,7 +67,10 @@ absl::StatusOr<std::vector<PluginChange>> ReloadPlugins(const Declarations& decl
 // What SIGHUP does: takes up all that the config file declares.
 absl::Status Reload(const Options& options, PluginCatalog& plugins, Engine& engine) {
   SPOOL_ASSIGN_OR_RETURN(const Declarations declared, ReadDeclarations(options.config_file));
-  return ReloadPlugins(declared, plugins, engine).status();
+  SPOOL_ASSIGN_OR_RETURN(const Declared work, ToDeclared(declared.pools, declared.schedules));
+  // Plugins come first, since a new schedule may need a new task type.
+  SPOOL_RETURN_IF_ERROR(ReloadPlugins(declared, plugins, engine).status());
+  return ApplyDeclared(work, engine.pools(), engine.schedules());
 }
 
 absl::Status CheckPlugin(const Options& options) {
@@ -79,6 +83,7 @@ absl::Status CheckPlugin(const Options& options) {
 
 absl::Status Serve(const Options& options) {
   SPOOL_ASSIGN_OR_RETURN(const Declarations declared, ReadDeclarations(options.config_file));
+  SPOOL_ASSIGN_OR_RETURN(const Declared work, ToDeclared(declared.pools, declared.schedules));
   // Whatever can fail cheaply comes before the engine, which starts the stored tasks.
   SPOOL_ASSIGN_OR_RETURN(const auto data_dir, DataDirectory::Lock(options.data_dir));
   SPOOL_ASSIGN_OR_RETURN(auto tcp, PrepareTcpAccess(options.tcp, data_dir));
@@ -105,7 +110,8 @@ absl::Status Serve(const Options& options) {
                                                 kMemoryJournalBytes, machine.memory_limit / 4)));
   SPOOL_ASSIGN_OR_RETURN(
       const auto engine,
-      Engine::Open({.catalog = *plugins, .disk = *disk, .memory = *memory, .machine = machine}));
+      Engine::Open({.catalog = *plugins, .disk = *disk, .memory = *memory, .machine = machine},
+                   work));
 
   std::unique_ptr<MetricsServer> metrics;
   if (options.metrics) {

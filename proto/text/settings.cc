@@ -93,6 +93,8 @@ void Set(Form form, const pb::FieldDescriptor* field, const std::string& text,
           ->CopyFrom(ToProto(form == kTimeout ? ParseTimeout(text) : ParseDuration(text)));
     case kName:
       return fields.SetString(&settings, field, ParseName(text));
+    case kBytes:
+      return fields.SetString(&settings, field, text);
   }
 }
 

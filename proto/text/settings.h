@@ -25,6 +25,7 @@ enum class Form : uint8_t {
   kDuration,
   kTimeout,  // A duration, or `none` for zero.
   kName,
+  kBytes,
 };
 
 struct Spelling {

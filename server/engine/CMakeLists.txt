@@ -9,6 +9,7 @@ add_library(
   batch_waiting.cc
   change_feed.cc
   context.cc
+  declared.cc
   dependencies.cc
   engine.cc
   id_allocator.cc

@@ -30,14 +30,15 @@ Engine::~Engine() {
   context_.callers().AwaitTermination(kForever);
 }
 
-absl::StatusOr<std::unique_ptr<Engine>> Engine::Open(const EngineOptions& options) {
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Open(const EngineOptions& options,
+                                                     const Declared& declared) {
   std::unique_ptr<Engine> engine(new Engine(options));
-  SPOOL_RETURN_IF_ERROR(engine->Restore());
+  SPOOL_RETURN_IF_ERROR(engine->Restore(declared));
   StartJanitor(engine->pools_);
   return engine;
 }
 
-absl::Status Engine::Restore() {
+absl::Status Engine::Restore(const Declared& declared) {
   Recorder& disk = context_.recorder(Storage::kDisk);
   auto contents = disk.store().Load();
   if (!contents.ok()) return contents.status();
@@ -47,6 +48,7 @@ absl::Status Engine::Restore() {
         disk.Commit([&](StoreWriter& writer) { writer.PutPool(contents->pools.front()); }));
   }
   SPOOL_RETURN_IF_ERROR(context_.ids().Open(contents->id_limit));
+  SPOOL_RETURN_IF_ERROR(AmendStored(declared, pools_, *contents));
   SPOOL_RETURN_IF_ERROR(pools_.Restore(contents->pools));
   for (ScheduleInfo& schedule : contents->schedules) {
     SPOOL_RETURN_IF_ERROR(schedules_.Restore(std::move(schedule)));

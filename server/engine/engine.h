@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/engine/context.h"
+#include "server/engine/declared.h"
 #include "server/engine/pool_registry.h"
 #include "server/engine/scheduler.h"
 #include "server/engine/task_directory.h"
@@ -15,8 +16,10 @@ namespace spool::server {
 
 class Engine {
  public:
-  // Brings back what is stored and sets it running. A new store gets a pool named "default".
-  static absl::StatusOr<std::unique_ptr<Engine>> Open(const EngineOptions& options);
+  // Brings back what is stored, as `declared` amends it, and sets it running. A new store gets a
+  // pool named "default".
+  static absl::StatusOr<std::unique_ptr<Engine>> Open(const EngineOptions& options,
+                                                      const Declared& declared = {});
 
   // Stops, and waits for tasks that ignore their stop request. Every Submission and Subscription
   // must be gone by then.
@@ -42,7 +45,7 @@ class Engine {
  private:
   explicit Engine(const EngineOptions& options);
 
-  absl::Status Restore();
+  absl::Status Restore(const Declared& declared);
   bool Idle();
 
   Context context_;

@@ -16,11 +16,7 @@ namespace spool::server {
 namespace {
 
 absl::Status CheckFixedSettings(const PoolSettings& before, const PoolSettings& after) {
-  if (before.kind == after.kind && before.preset == after.preset &&
-      before.async_mode == after.async_mode && before.storage == after.storage &&
-      before.isolation == after.isolation) {
-    return absl::OkStatus();
-  }
+  if (SameFixedSettings(before, after)) return absl::OkStatus();
   return Refuse(Reason::kInvalid,
                 "a pool's kind, preset, async mode, storage and isolation cannot change: create "
                 "another pool");

@@ -41,6 +41,9 @@ class PoolRegistry {
   std::vector<std::shared_ptr<Pool>> All() const;
   std::vector<PoolInfo> List() const;
 
+  // The settings that a pool made from these would have. Changes nothing.
+  absl::StatusOr<PoolSettings> CheckAndResolve(const PoolSettings& settings) const;
+
   absl::StatusOr<PoolInfo> Create(const std::string& name, const PoolSettings& settings);
   // `edit` changes the settings as they were given.
   absl::StatusOr<PoolInfo> Update(const std::string& name,
@@ -74,7 +77,6 @@ class PoolRegistry {
   absl::Status RestorePool(const PoolRecord& record);
   absl::StatusOr<Stopped> Change(const std::string& name, const Edit& edit);
   absl::StatusOr<Stopped> ChangeLocked(Pool& pool, const Edit& edit);
-  absl::StatusOr<PoolSettings> CheckAndResolve(const PoolSettings& settings) const;
   void Replace(const std::string& name, std::shared_ptr<Pool> pool);
 
   Context& context_;

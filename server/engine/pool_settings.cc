@@ -153,4 +153,10 @@ absl::StatusOr<PoolSettings> Resolve(PoolSettings settings, const Machine& machi
   return settings;
 }
 
+bool SameFixedSettings(const PoolSettings& one, const PoolSettings& other) {
+  return one.kind == other.kind && one.preset == other.preset &&
+         one.async_mode == other.async_mode && one.storage == other.storage &&
+         one.isolation == other.isolation;
+}
+
 }  // namespace spool::server

@@ -89,6 +89,9 @@ struct Machine {
 // executor to say.
 absl::StatusOr<PoolSettings> Resolve(PoolSettings given, const Machine& machine);
 
+// Whether two resolved settings agree on all that cannot change in a live pool.
+bool SameFixedSettings(const PoolSettings& one, const PoolSettings& other);
+
 }  // namespace spool::server
 
 #endif  // SPOOL_SERVER_ENGINE_POOL_SETTINGS_H_

@@ -43,6 +43,7 @@ struct ScheduleInfo {
   uint64_t missed = 0;
   TaskId last_task_id = 0;
   std::optional<TaskState> last_state;
+  bool declared = false;  // It goes when its declaration does.
 };
 
 }  // namespace spool::server

@@ -1,6 +1,7 @@
 #include "server/engine/scheduler.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -23,6 +24,32 @@ absl::Status NoSchedule(const std::string& name) {
 }
 
 }  // namespace
+
+absl::StatusOr<Recurrence> CheckSchedule(const std::string& name,
+                                         const ScheduleSettings& settings) {
+  absl::Status status = CheckName("schedule", name);
+  status.Update(server::Check(settings.attempts));
+  status.Update(CheckKey(settings.key));
+  if (settings.input.size() > kMaxScheduleInputBytes) {
+    status.Update(Refuse(Reason::kTooLarge, absl::StrCat("a schedule's input may be at most ",
+                                                         kMaxScheduleInputBytes / kMiB, " MiB")));
+  }
+  SPOOL_RETURN_IF_ERROR(status);
+  return Recurrence::Of(settings);
+}
+
+void Redeclare(ScheduleInfo& schedule, const ScheduleSettings& settings,
+               const Recurrence& recurrence, WallTime now) {
+  const auto timing = [](const ScheduleSettings& of) {
+    return std::tie(of.repeat, of.period, of.initial_delay, of.cron, of.time_zone);
+  };
+  if (!schedule.next_run ||
+      (*schedule.next_run > now && timing(schedule.settings) != timing(settings))) {
+    schedule.next_run = recurrence.First(now);
+  }
+  schedule.settings = settings;
+  schedule.declared = true;
+}
 
 class Scheduler::RunObserver final : public SubmissionObserver {
  public:
@@ -88,15 +115,8 @@ std::vector<std::string> Scheduler::NamesAfter(const std::string& name, size_t l
   return names;
 }
 
-absl::Status Scheduler::Check(const std::string& name, const ScheduleSettings& settings) const {
-  absl::Status status = CheckName("schedule", name);
-  status.Update(server::Check(settings.attempts));
-  status.Update(CheckKey(settings.key));
-  if (settings.input.size() > kMaxScheduleInputBytes) {
-    status.Update(Refuse(Reason::kTooLarge, absl::StrCat("a schedule's input may be at most ",
-                                                         kMaxScheduleInputBytes / kMiB, " MiB")));
-  }
-  status.Update(context_.CheckNotDraining());
+absl::Status Scheduler::CheckCanRun(const ScheduleSettings& settings) const {
+  absl::Status status = context_.CheckNotDraining();
   const auto pool = pools_.Find(settings.pool);
   status.Update(pool.status());
   if (pool.ok() && !(*pool)->accepting()) status.Update((*pool)->ShutDownError());
@@ -106,8 +126,8 @@ absl::Status Scheduler::Check(const std::string& name, const ScheduleSettings& s
 
 absl::StatusOr<ScheduleInfo> Scheduler::Create(const std::string& name, ScheduleSettings settings) {
   const std::lock_guard change(change_mutex_);
-  SPOOL_ASSIGN_OR_RETURN(Recurrence recurrence, Recurrence::Of(settings));
-  SPOOL_RETURN_IF_ERROR(Check(name, settings));
+  SPOOL_ASSIGN_OR_RETURN(Recurrence recurrence, CheckSchedule(name, settings));
+  SPOOL_RETURN_IF_ERROR(CheckCanRun(settings));
   if (auto existing = Get(name); existing.ok() && existing->next_run) {
     if (existing->settings == settings) return existing;
     return absl::AlreadyExistsError("schedule " + Quoted(name) +
@@ -130,6 +150,34 @@ absl::StatusOr<ScheduleInfo> Scheduler::Create(const std::string& name, Schedule
   const std::lock_guard lock(mutex_);
   Start(info, std::move(recurrence));
   return info;
+}
+
+absl::Status Scheduler::Declare(const std::string& name, const ScheduleSettings& settings) {
+  const std::lock_guard change(change_mutex_);
+  SPOOL_ASSIGN_OR_RETURN(Recurrence recurrence, CheckSchedule(name, settings));
+  SPOOL_ASSIGN_OR_RETURN(const auto pool, pools_.Find(settings.pool));
+  std::unique_lock lock(mutex_);
+  const auto entry = schedules_.find(name);
+  const std::shared_ptr<Schedule> old = entry == schedules_.end() ? nullptr : entry->second;
+  ScheduleInfo info = old ? old->info : ScheduleInfo{.name = name};
+  if (info.declared && info.next_run && info.settings == settings) return absl::OkStatus();
+  Redeclare(info, settings, recurrence, context_.Now());
+  if (!pool->accepting()) info.next_run.reset();
+  Save(info);
+  if (old && old->run) {
+    // The end of that run plans the next.
+    old->info = std::move(info);
+    old->recurrence = std::move(recurrence);
+  } else {
+    // A timer that has fired already cannot be cancelled, but finds its schedule deleted.
+    if (old) {
+      old->deleted = true;
+      context_.CancelTimer(old->timer);
+    }
+    Start(std::move(info), std::move(recurrence));
+  }
+  lock.unlock();
+  return context_.recorder(Storage::kDisk).Commit([](StoreWriter&) {});
 }
 
 absl::Status Scheduler::Delete(const std::string& name) {

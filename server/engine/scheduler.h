@@ -27,6 +27,14 @@
 
 namespace spool::server {
 
+// Checks all that depends on neither the pool nor the plugins.
+absl::StatusOr<Recurrence> CheckSchedule(const std::string& name, const ScheduleSettings& settings);
+
+// Gives a new or an existing schedule its declared settings, and keeps its counts. A run that is
+// due stays so, since it may be under way.
+void Redeclare(ScheduleInfo& schedule, const ScheduleSettings& settings,
+               const Recurrence& recurrence, WallTime now);
+
 class Scheduler {
  public:
   explicit Scheduler(PoolRegistry& pools) : pools_(pools), context_(pools.context()) {}
@@ -38,8 +46,10 @@ class Scheduler {
   // Up to `limit` names, in order.
   std::vector<std::string> NamesAfter(const std::string& name, size_t limit) const;
 
-  // These three block for a sync.
+  // These four block for a sync.
   absl::StatusOr<ScheduleInfo> Create(const std::string& name, ScheduleSettings settings);
+  // Creates it, or changes it in place. On a pool that is shut down it is left stopped.
+  absl::Status Declare(const std::string& name, const ScheduleSettings& settings);
   absl::Status Delete(const std::string& name);
   absl::Status DeleteAll(const std::string& pool);
 
@@ -56,7 +66,7 @@ class Scheduler {
   };
   class RunObserver;
 
-  absl::Status Check(const std::string& name, const ScheduleSettings& settings) const;
+  absl::Status CheckCanRun(const ScheduleSettings& settings) const;
   absl::Status DeleteIf(const std::function<bool(const ScheduleInfo&)>& matches);
   void Submit(const std::shared_ptr<Schedule>& schedule);
   void Finished(const std::shared_ptr<Schedule>& schedule, WallTime submitted, TaskId id,

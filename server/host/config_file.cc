@@ -20,7 +20,8 @@ namespace spool::server {
 namespace {
 
 // The keys that ReadDeclarations reads.
-constexpr std::array kTables = {"plugins"};
+constexpr std::array kTables = {"plugins", "pools", "schedules"};
+constexpr char kGivenTwice[] = "given twice, once with '-' and once with '_'";
 
 absl::Status Mistake(const std::filesystem::path& path, const toml::node& node,
                      const std::string& what) {
@@ -92,12 +93,100 @@ absl::StatusOr<PluginSettings> ReadPluginTables(const std::filesystem::path& pat
   return settings;
 }
 
+// "spool.toml:4: pools.mail.rate", where `parent` is "pools.mail.".
+std::string OriginOf(const std::filesystem::path& path, const std::string& parent,
+                     const toml::key& key) {
+  return absl::StrCat(path.string(), ":", key.source().begin.line, ": ",
+                      absl::Utf8SafeCHexEscape(parent + std::string(key.str())));
+}
+
+// As it would be written on a command line. A fraction has no one spelling, so it needs quotes.
+std::optional<std::string> TextOf(const toml::node& node) {
+  if (node.is_string()) return node.as_string()->get();
+  if (node.is_integer()) return absl::StrCat(node.as_integer()->get());
+  if (node.is_boolean()) return node.value_or(false) ? "true" : "false";
+  if (!node.is_array()) return std::nullopt;
+  std::vector<std::string> items;
+  for (const toml::node& item : *node.as_array()) {
+    if (!item.is_string()) return std::nullopt;
+    items.push_back(item.as_string()->get());
+  }
+  return absl::StrJoin(items, std::string(1, '\0'));
+}
+
+absl::Status ReadTable(const std::filesystem::path& path, const std::string& parent,
+                       const toml::table& keys, ConfigTable& table) {
+  for (const auto& [key, node] : keys) {
+    const std::string origin = OriginOf(path, parent, key);
+    const std::optional<std::string> text = TextOf(node);
+    if (!text) {
+      return absl::InvalidArgumentError(
+          origin + (node.is_table() ? ": expected a value; write a name that has a dot in quotes"
+                                    : ": expected text in quotes, a whole number, true or false"));
+    }
+    const std::string name = absl::StrReplaceAll(std::string(key.str()), {{"_", "-"}});
+    if (!table.values.emplace(name, ConfigValue{*text, node.is_array(), origin}).second) {
+      return absl::InvalidArgumentError(origin + ": " + kGivenTwice);
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The tables [KIND.NAME].
+absl::StatusOr<ConfigTables> ReadTables(const std::filesystem::path& path, const toml::table& file,
+                                        const std::string& kind) {
+  ConfigTables tables;
+  const toml::node* all = file.get(kind);
+  if (all == nullptr) return tables;
+  const std::string not_a_table = ": expected a table, as in [" + kind + ".NAME]";
+  if (!all->is_table()) return Mistake(path, *all, kind + not_a_table);
+  for (const auto& [key, node] : *all->as_table()) {
+    const std::string name(key.str());
+    ConfigTable& table = tables[name];
+    table.origin = OriginOf(path, kind + ".", key);
+    if (!node.is_table()) return absl::InvalidArgumentError(table.origin + not_a_table);
+    SPOOL_RETURN_IF_ERROR(
+        ReadTable(path, absl::StrCat(kind, ".", name, "."), *node.as_table(), table));
+  }
+  return tables;
+}
+
+absl::Status ApplyKeys(const std::filesystem::path& path, const toml::table& table,
+                       const std::vector<Setting>& settings) {
+  std::set<std::string> seen;
+  for (const auto& [key, node] : table) {
+    const std::string spelled(key.str());
+    if (std::ranges::count(kTables, spelled) > 0) continue;
+    const std::string origin = OriginOf(path, "", key);
+    const auto mistake = [&](const std::string& what) {
+      return absl::InvalidArgumentError(absl::StrCat(origin, ": ", what));
+    };
+    const std::string name = absl::StrReplaceAll(spelled, {{"_", "-"}});
+    const auto setting = std::ranges::find(settings, name, &Setting::name);
+    if (setting == settings.end()) {
+      return mistake(absl::StrCat("unknown key; the keys are ", KeysOf(settings),
+                                  ", and the tables are ", absl::StrJoin(kTables, ", ")));
+    }
+    if (!seen.insert(name).second) return mistake(kGivenTwice);
+    const auto values = ValuesOf(node, *setting);
+    if (!values) return mistake("expected " + Expected(*setting));
+    SPOOL_RETURN_IF_ERROR(
+        setting->Assign({.values = *values, .origin = origin, .base = path.parent_path()}));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Declarations> ReadDeclarations(const std::filesystem::path& path) {
   Declarations declared;
   if (path.empty()) return declared;
   SPOOL_ASSIGN_OR_RETURN(const toml::table file, ParseToml(path));
+  // A misspelt table must not read as the removal of all that it declares.
+  Options unused;
+  SPOOL_RETURN_IF_ERROR(ApplyKeys(path, file, SettingsOf(unused)));
+  SPOOL_ASSIGN_OR_RETURN(declared.pools, ReadTables(path, file, "pools"));
+  SPOOL_ASSIGN_OR_RETURN(declared.schedules, ReadTables(path, file, "schedules"));
   if (const toml::node* plugins = file.get("plugins")) {
     SPOOL_ASSIGN_OR_RETURN(declared.plugins, ReadPluginTables(path, *plugins));
   }
@@ -107,25 +196,7 @@ absl::StatusOr<Declarations> ReadDeclarations(const std::filesystem::path& path)
 absl::Status ApplyConfigFile(const std::filesystem::path& path,
                              const std::vector<Setting>& settings) {
   SPOOL_ASSIGN_OR_RETURN(const toml::table table, ParseToml(path));
-  std::set<std::string> seen;
-  for (const auto& [key, node] : table) {
-    const std::string spelled(key.str());
-    if (std::ranges::count(kTables, spelled) > 0) continue;
-    const std::string origin = absl::StrCat(path.string(), ":", key.source().begin.line, ": ",
-                                            absl::Utf8SafeCHexEscape(spelled));
-    const auto mistake = [&](const std::string& what) {
-      return absl::InvalidArgumentError(absl::StrCat(origin, ": ", what));
-    };
-    const std::string name = absl::StrReplaceAll(spelled, {{"_", "-"}});
-    const auto setting = std::ranges::find(settings, name, &Setting::name);
-    if (setting == settings.end()) return mistake("unknown key; the keys are " + KeysOf(settings));
-    if (!seen.insert(name).second) return mistake("given twice, once with '-' and once with '_'");
-    const auto values = ValuesOf(node, *setting);
-    if (!values) return mistake("expected " + Expected(*setting));
-    SPOOL_RETURN_IF_ERROR(
-        setting->Assign({.values = *values, .origin = origin, .base = path.parent_path()}));
-  }
-  return absl::OkStatus();
+  return ApplyKeys(path, table, settings);
 }
 
 }  // namespace spool::server

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "server/host/config_table.h"
 #include "server/host/settings.h"
 #include "server/plugins/plugin_settings.h"
 
@@ -21,6 +22,8 @@ absl::Status ApplyConfigFile(const std::filesystem::path& path,
 // The file's tables. Unlike its other keys, they are read again at each reload.
 struct Declarations {
   PluginSettings plugins;
+  ConfigTables pools;
+  ConfigTables schedules;
 };
 
 // An empty path declares nothing.

@@ -74,7 +74,7 @@ Store::Contents Reader::Load() {
               settings.period, settings.initial_delay, settings.cron, settings.time_zone,
               settings.attempts.timeout, settings.attempts.retries, settings.attempts.backoff,
               settings.priority, settings.key, settings.no_result, schedule.next_run, schedule.runs,
-              schedule.missed, schedule.last_task_id, schedule.last_state);
+              schedule.missed, schedule.last_task_id, schedule.last_state, schedule.declared);
   }
   return contents;
 }

@@ -29,7 +29,8 @@ CREATE TABLE schedules (
   repeat INTEGER NOT NULL, period INTEGER NOT NULL, initial_delay INTEGER NOT NULL,
   cron TEXT NOT NULL, time_zone TEXT NOT NULL, timeout INTEGER, retries INTEGER, backoff INTEGER,
   priority INTEGER NOT NULL, key TEXT NOT NULL, no_result INTEGER NOT NULL, next_run INTEGER,
-  runs INTEGER NOT NULL, missed INTEGER NOT NULL, last_task_id INTEGER NOT NULL, last_state INTEGER);
+  runs INTEGER NOT NULL, missed INTEGER NOT NULL, last_task_id INTEGER NOT NULL, last_state INTEGER,
+  declared INTEGER NOT NULL);
 
 -- `finished` is NULL until every task has an outcome.
 CREATE TABLE batches (

@@ -62,12 +62,13 @@ void Writer::AddCounts(const std::string& pool, const TaskCounts& counts) {
 void Writer::PutSchedule(const ScheduleInfo& schedule) {
   const ScheduleSettings& settings = schedule.settings;
   database_.Run(
-      "REPLACE INTO schedules VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "REPLACE INTO schedules"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       schedule.name, settings.pool, settings.type, Blob{settings.input}, settings.repeat,
       settings.period, settings.initial_delay, settings.cron, settings.time_zone,
       settings.attempts.timeout, settings.attempts.retries, settings.attempts.backoff,
       settings.priority, settings.key, settings.no_result, schedule.next_run, schedule.runs,
-      schedule.missed, schedule.last_task_id, schedule.last_state);
+      schedule.missed, schedule.last_task_id, schedule.last_state, schedule.declared);
 }
 
 void Writer::EraseSchedule(const std::string& name) {
