@@ -181,6 +181,7 @@ void AddWatch(Command command) {
       ShowChanges(session, news, table);
       return true;
     }));
+    Tell("pool " + request->pool() + " has terminated");
   });
 }
 
@@ -220,7 +221,7 @@ void AddTaskCommands(Command& top) {
 Examples:
   spool task retry 42
   spool task retry --pool mail --type send --error 'connection refused')"));
-  AddWatch(task.Add("watch", "Prints each change of state of a pool's tasks, until Ctrl-C"));
+  AddWatch(task.Add("watch", "Prints each change of state of a pool's tasks, until it terminates"));
   AddList(task.Add("list", "Lists a pool's tasks, oldest first", states));
   AddPurge(task.Add("purge", "Forgets a pool's finished tasks and their results", states));
 }

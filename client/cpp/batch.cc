@@ -61,23 +61,25 @@ void Batch::Succeed(uint32_t index, std::string& output) {
     slot.stage.store(Stage::kComplete, std::memory_order_release);
     return;
   }
-  std::string taken = std::exchange(output, {});
+  Complete(index, Hold(std::exchange(output, {})));
+}
+
+std::unique_ptr<Batch::Detail> Batch::Hold(std::string output) const {
   auto detail = std::make_unique<Detail>();
   Connection& connection = stream_->connection();
-  detail->stored = connection.results_held >= connection.result_budget;
+  detail->stored = !output.empty() && connection.results_held >= connection.result_budget;
   if (!detail->stored) {
-    connection.results_held += taken.size();
-    detail->output = std::move(taken);
+    connection.results_held += output.size();
+    detail->output = std::move(output);
   }
-  Complete(index, std::move(detail));
+  return detail;
 }
 
 void Batch::Finish(uint32_t index, v1::Task task) {
-  if (task.output_state() == v1::OUTPUT_STATE_INLINE) return Succeed(index, *task.mutable_output());
-  auto detail = std::make_unique<Detail>();
+  std::unique_ptr<Detail> detail = Hold(std::exchange(*task.mutable_output(), {}));
   detail->status = StatusOf(task);
-  detail->stored = task.output_state() == v1::OUTPUT_STATE_STORED;
-  if (detail->status.ok() && !detail->stored && !options_.no_result) {
+  if (task.output_state() == v1::OUTPUT_STATE_STORED) detail->stored = true;
+  if (task.output_state() == v1::OUTPUT_STATE_RELEASED && !options_.no_result) {
     detail->status = absl::FailedPreconditionError(
         absl::StrCat("task ", task.id(), " succeeded, but its result is no longer kept"));
   }

@@ -74,6 +74,8 @@ class Batch {
     std::unique_ptr<Detail> detail;
   };
 
+  // A detail that holds `output`, unless that would pass the budget for results.
+  std::unique_ptr<Detail> Hold(std::string output) const;
   void Complete(uint32_t index, std::unique_ptr<Detail> detail);
 
   const std::shared_ptr<PoolStream> stream_;

@@ -15,3 +15,6 @@ add_dependencies(client_test spoold)
 
 spool_add_plugin(mishaps mishaps.cc)
 set_target_properties(mishaps PROPERTIES LIBRARY_OUTPUT_DIRECTORY mishaps)
+
+spool_add_plugin(obstacles obstacles.cc)
+set_target_properties(obstacles PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/obstacles)
