@@ -60,7 +60,7 @@ PluginCatalog::Options CatalogOptions(const Options& options, const Declarations
 absl::StatusOr<std::vector<PluginChange>> ReloadPlugins(const Declarations& declared,
                                                         PluginCatalog& plugins, Engine& engine) {
   SPOOL_ASSIGN_OR_RETURN(auto changes, plugins.Reload(declared.plugins));
-  static_cast<void>(engine);
+  engine.pools().PluginsChanged();
   return changes;
 }
 

@@ -104,7 +104,7 @@ void Batch::Seal(uint32_t count, std::shared_ptr<SubmissionObserver> observer,
     if (dependencies_) AwaitDependencies();
     lock.lock();
   }
-  ledger_.Seal(count);
+  ledger_.Seal(count, /*ids_awaited=*/!submitter_->WantsOutcomes());
   Publish(std::move(lock));
 }
 
@@ -233,11 +233,13 @@ uint32_t Batch::AttemptsMade(uint32_t index) const {
 
 // Has what was added to the ledger written.
 void Batch::Publish(Lock lock) {
-  if (!ledger_.BecameDue()) return;
-  std::shared_ptr<Batch> self = shared_from_this();
-  lock.unlock();
+  const Ledger::Due due = ledger_.due();
+  if (due <= published_) return;
+  std::shared_ptr<Batch> self =
+      std::exchange(published_, due) == Ledger::Due::kNot ? shared_from_this() : nullptr;
   Recorder& recorder = pool_->recorder();
-  recorder.Enqueue(std::move(self));
+  lock.unlock();
+  recorder.Enqueue(std::move(self), /*urgent=*/due == Ledger::Due::kNow);
 }
 
 }  // namespace spool::server

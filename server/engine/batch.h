@@ -235,6 +235,7 @@ class Batch final : public Recorder::Source, public std::enable_shared_from_this
   std::vector<Attempt*> attempts_;
   std::map<uint32_t, Retries> retries_;
   Ledger ledger_;
+  Ledger::Due published_ = Ledger::Due::kNot;  // What the recorder has been told.
   bool stored_ = false;
   bool stopping_ = false;
   Ticket ticket_;  // Taken before any task waits, and then never changed.

@@ -33,6 +33,7 @@ class Batch::Change final : public Recorder::Change {
 std::unique_ptr<Recorder::Change> Batch::TakeChange() {
   Lock lock(mutex_);
   LedgerEntry entry = ledger_.TakeEntry(durable());
+  published_ = Ledger::Due::kNot;
   lock.unlock();
   return std::make_unique<Change>(shared_from_this(), std::move(entry));
 }

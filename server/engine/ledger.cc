@@ -13,6 +13,8 @@ namespace {
 constexpr size_t kBlockBytes = 256 * kKiB;
 constexpr size_t kBlockOutcomes = 4'096;
 
+constexpr size_t kReservedOutcomes = 256;
+
 }  // namespace
 
 void LedgerEntry::Write(const BatchHeader& batch, const BatchBody& body, WallTime now,
@@ -38,8 +40,9 @@ Ledger::Ledger(uint32_t count, const std::vector<Outcome>& stored)
         return outcome.state == TaskState::kSucceeded;
       })) {}
 
-void Ledger::Seal(uint32_t count) {
+void Ledger::Seal(uint32_t count, bool ids_awaited) {
   count_ = count;
+  ids_awaited_ = ids_awaited;
   sealed_ = true;
 }
 
@@ -48,6 +51,7 @@ void Ledger::Add(const Outcome& outcome, std::string& payload, const std::string
   if (blocks_.empty() || version != version_ || blocks_.back().outcomes.size() == kBlockOutcomes ||
       blocks_.back().payloads.size() + payload.size() > kBlockBytes) {
     blocks_.push_back({.plugin_version = version != nullptr ? *version : ""});
+    blocks_.back().outcomes.reserve(std::min<size_t>(count_ - taken_, kReservedOutcomes));
     version_ = version;
   }
   OutcomeBlock& block = blocks_.back();
@@ -57,12 +61,6 @@ void Ledger::Add(const Outcome& outcome, std::string& payload, const std::string
   } else {
     block.payloads += payload;
   }
-}
-
-bool Ledger::BecameDue() {
-  if (due_ || !sealed_ || (batch_taken_ && blocks_.empty() && retried_.empty())) return false;
-  due_ = true;
-  return true;
 }
 
 LedgerEntry Ledger::TakeEntry(bool durable) {
@@ -86,7 +84,7 @@ LedgerEntry Ledger::TakeEntry(bool durable) {
   entry.erases_body = !needs_body && body_taken_;
   body_taken_ = needs_body;
   batch_taken_ = true;
-  due_ = false;
+
   return entry;
 }
 

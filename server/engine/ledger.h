@@ -36,15 +36,22 @@ class Ledger {
   // For a batch that was read back from the store, with the outcomes that it had there.
   Ledger(uint32_t count, const std::vector<Outcome>& stored);
 
-  // Admission is over, and accepted the first `count` tasks.
-  void Seal(uint32_t count);
+  // Admission is over, and accepted the first `count` tasks. `ids_awaited` says that the client
+  // waits for the ids themselves, and not for the outcomes.
+  void Seal(uint32_t count, bool ids_awaited);
 
   // Takes the payload's buffer if it is large. `version` is null if no plugin gave one.
   void Add(const Outcome& outcome, std::string& payload, const std::string* version);
   void Add(const RetriedAttempt& attempt) { retried_.push_back(attempt); }
 
-  // True, once for each entry, when there is something to write.
-  bool BecameDue();
+  // How soon the next entry should be written. It only rises, until the entry is taken.
+  enum class Due : uint8_t { kNot, kSoon, kNow };
+  Due due() const {
+    if (!sealed_) return Due::kNot;
+    if (!blocks_.empty() || !retried_.empty()) return Due::kNow;
+    if (batch_taken_) return Due::kNot;
+    return ids_awaited_ ? Due::kNow : Due::kSoon;
+  }
 
   LedgerEntry TakeEntry(bool durable);
 
@@ -52,7 +59,7 @@ class Ledger {
   uint32_t count_ = 0;
   uint32_t taken_ = 0;  // Outcomes that have gone into entries.
   bool sealed_ = false;
-  bool due_ = false;
+  bool ids_awaited_ = false;
   bool batch_taken_ = false;
   bool body_taken_ = false;
   bool all_succeeded_ = true;

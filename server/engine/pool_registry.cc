@@ -59,18 +59,24 @@ absl::Status PoolRegistry::RestorePool(const PoolRecord& record) {
   const auto pool = std::make_shared<Pool>(context_, record, *settings, *counts);
   Replace(record.name, pool);
   size_t unfinished = 0;
-  SPOOL_RETURN_IF_ERROR(store.ForEachUnfinished(record.name, [&](Store::UnfinishedBatch batch) {
-    unfinished += batch.header.count - batch.outcomes.size();
-    Batch::Parts parts{.input_bytes = pool->input_budget().Force(batch.body.inputs.data().size()),
-                       .type = context_.FindType(batch.header.type).value_or(nullptr)};
-    if (batch.header.options.has_dependencies) {
-      parts.dependencies = std::make_shared<Dependencies>(*this, batch.body.after,
-                                                          batch.header.options.after_any_outcome);
+  const auto restore = [&](Store::UnfinishedBatch stored) {
+    const BatchHeader& header = stored.header;
+    unfinished += header.count - stored.outcomes.size();
+    const auto body = std::make_shared<const BatchBody>(std::move(stored.body));
+    std::shared_ptr<Dependencies> dependencies;
+    if (header.options.has_dependencies) {
+      dependencies =
+          std::make_shared<Dependencies>(*this, body->after, header.options.after_any_outcome);
     }
-    parts.header = std::move(batch.header);
-    parts.body = std::make_shared<BatchBody>(std::move(batch.body));
-    Batch::Restore(pool, std::move(parts), batch.outcomes, batch.retried);
-  }));
+    Batch::Restore(pool,
+                   {.header = header,
+                    .body = body,
+                    .input_bytes = pool->input_budget().Force(body->inputs.data().size()),
+                    .type = context_.FindType(header.type).value_or(nullptr),
+                    .dependencies = dependencies},
+                   stored.outcomes, stored.retried);
+  };
+  SPOOL_RETURN_IF_ERROR(store.ForEachUnfinished(record.name, restore));
   if (unfinished > 0) spdlog::info("pool {}: resuming {} stored tasks", record.name, unfinished);
   pool->Apply(record, *settings);
   return absl::OkStatus();

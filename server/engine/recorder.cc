@@ -15,6 +15,7 @@ namespace spool::server {
 namespace {
 
 constexpr std::chrono::milliseconds kRetryPause{250};
+constexpr std::chrono::milliseconds kLinger{1};
 
 absl::Status Unavailable(const absl::Status& cause) {
   if (cause.ok()) return cause;
@@ -28,12 +29,13 @@ Recorder::Recorder(Store& store) : store_(store), thread_([this] { Loop(); }) {
   pthread_setname_np(thread_.native_handle(), store.durable() ? "journal" : "memory-journal");
 }
 
-void Recorder::Enqueue(std::shared_ptr<Source> source) {
-  {
-    const std::lock_guard lock(mutex_);
-    sources_.push_back(std::move(source));
-  }
-  wake_.notify_one();
+void Recorder::Enqueue(std::shared_ptr<Source> source, bool urgent) {
+  std::unique_lock lock(mutex_);
+  if (source) sources_.push_back(std::move(source));
+  source_urgent_ |= urgent && !sources_.empty();
+  const bool wake = source_urgent_ || asleep_;
+  lock.unlock();
+  if (wake) wake_.notify_one();
 }
 
 absl::Status Recorder::Commit(Write write) {
@@ -81,20 +83,25 @@ void Recorder::Stop() {
 void Recorder::Loop() {
   for (bool last = false; !last;) {
     const bool failing = !uncommitted_.empty();
-    {
-      std::unique_lock lock(mutex_);
-      const auto urgent = [this] { return stopping_ || command_awaited_; };
-      if (failing) {
-        wake_.wait_for(lock, kRetryPause, urgent);
-      } else {
-        wake_.wait(lock, [&] { return urgent() || !sources_.empty(); });
-      }
-      last = stopping_;
-    }
+    last = !AwaitWork(failing);
     // A purge may be what makes room, so it must not fail along with the changes that need it.
     if (failing) CommitCommandsAlone();
     CommitAll();
   }
+}
+
+// False if the next commit is to be the last.
+bool Recorder::AwaitWork(bool failing) {
+  std::unique_lock lock(mutex_);
+  const auto urgent = [&] { return stopping_ || command_awaited_ || (source_urgent_ && !failing); };
+  // While submissions keep coming, the time-out spares them a wake-up each.
+  while (!wake_.wait_for(lock, failing ? kRetryPause : kLinger, urgent) && !failing &&
+         sources_.empty()) {
+    asleep_ = true;
+    wake_.wait(lock, [&] { return urgent() || !sources_.empty(); });
+    asleep_ = false;
+  }
+  return !stopping_;
 }
 
 void Recorder::CommitCommandsAlone() {
@@ -146,6 +153,7 @@ void Recorder::TakeChanges() {
   {
     const std::lock_guard lock(mutex_);
     sources.swap(sources_);
+    source_urgent_ = false;
   }
   for (const auto& source : sources) uncommitted_.push_back(source->TakeChange());
 }

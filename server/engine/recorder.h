@@ -43,7 +43,9 @@ class Recorder {
 
   Store& store() const { return store_; }
 
-  void Enqueue(std::shared_ptr<Source> source);
+  // A source that is not urgent may wait a millisecond for one that is, so that a short task is
+  // stored along with its outcome. A null source only makes those before it urgent.
+  void Enqueue(std::shared_ptr<Source> source, bool urgent);
 
   // Tries `write` once, and waits until it has committed, along with all that came before it.
   absl::Status Commit(Write write);
@@ -67,6 +69,7 @@ class Recorder {
   };
 
   void Loop();
+  bool AwaitWork(bool failing);
   void CommitCommandsAlone();
   void CommitAll();
   std::vector<Command> TakeCommands();
@@ -81,6 +84,8 @@ class Recorder {
   std::vector<std::shared_ptr<Source>> sources_;
   std::vector<Command> commands_;
   bool command_awaited_ = false;
+  bool source_urgent_ = false;
+  bool asleep_ = false;  // With no time-out.
   bool stopping_ = false;
   absl::Status health_;
 

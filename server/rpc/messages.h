@@ -23,6 +23,10 @@ namespace spool::server {
 inline constexpr size_t kMaxInlineBytes = kMiB;
 inline constexpr size_t kMaxPageBytes = 3 * kMiB;
 
+// A stream that reuses a message saves two mallocs a task. But each string in it grows to the
+// largest value that it has held, so a message that has held a longer one than this is not reused.
+inline constexpr size_t kReusedStringBytes = 256;
+
 // How many items a page holds, given what the client asked for.
 size_t PageSize(uint32_t requested);
 

@@ -1,6 +1,5 @@
 #include "server/rpc/outbox.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "server/rpc/messages.h"
@@ -15,9 +14,6 @@ constexpr size_t kAnswerBytes = 768;  // Covers a task's names and request id.
 
 // Past this the stream stops reading, and results are left in the store for ReadOutput.
 constexpr size_t kBacklogBytes = 64 * kMiB;
-
-// Reused strings grow to the largest result that each has held, so only small ones are kept.
-constexpr size_t kReusedOutputBytes = 256;
 
 }  // namespace
 
@@ -39,15 +35,17 @@ void Outbox::AddOutcomes(const BatchHeader& batch, const OutcomeBlock& block) {
   const size_t inline_limit = backed_up() ? kAnswerBytes : kMaxInlineBytes;
   block.ForEach([&](const Outcome& outcome, std::string_view payload) {
     const bool succeeded = outcome.state == TaskState::kSucceeded;
-    if (succeeded && (batch.options.no_result || !outcome.released) &&
+    if (succeeded && outcome.attempts == 1 && (batch.options.no_result || !outcome.released) &&
         payload.size() <= inline_limit) {
       Message& message = RoomFor(kSuccessBytes + payload.size());
       message.response.add_succeeded_ids(batch.first_id + outcome.index);
       message.response.add_outputs()->assign(payload);
-      message.largest_output = std::max(message.largest_output, payload.size());
+      message.reusable &= payload.size() <= kReusedStringBytes;
     } else {
-      ToProto(Describe(batch, block, outcome, payload, inline_limit),
-              *RoomFor(kAnswerBytes + (succeeded ? 0 : payload.size())).response.add_finished());
+      TaskInfo task = Describe(batch, block, outcome, payload, inline_limit);
+      Message& message = RoomFor(kAnswerBytes + task.output.size() + task.error.size());
+      message.reusable = false;
+      ToProto(std::move(task), *message.response.add_finished());
     }
   });
 }
@@ -55,7 +53,7 @@ void Outbox::AddOutcomes(const BatchHeader& batch, const OutcomeBlock& block) {
 bool Outbox::backed_up() const { return bytes_ > kBacklogBytes; }
 
 const v1::StreamResponse& Outbox::Take() {
-  if (taken_ && taken_->largest_output <= kReusedOutputBytes) spare_ = std::move(taken_);
+  if (taken_ && taken_->reusable) spare_ = std::move(taken_);
   taken_ = std::move(messages_.front());
   messages_.pop_front();
   bytes_ -= taken_->bytes;

@@ -33,7 +33,7 @@ class Outbox {
   struct Message {
     v1::StreamResponse response;
     size_t bytes = 0;  // An estimate, from above.
-    size_t largest_output = 0;
+    bool reusable = true;
   };
 
   // The message to which an answer of that size is to be added.
@@ -42,8 +42,7 @@ class Outbox {
   std::deque<std::unique_ptr<Message>> messages_;
   size_t bytes_ = 0;
   std::unique_ptr<Message> taken_;
-  std::unique_ptr<Message>
-      spare_;  // Its strings keep their buffers, which saves two mallocs a task.
+  std::unique_ptr<Message> spare_;
 };
 
 }  // namespace spool::server

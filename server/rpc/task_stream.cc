@@ -1,6 +1,7 @@
 // Stream: submissions in and answers out. One submission is admitted at a time, and the next
 // message is read only when it is through, which is how a full pool pushes back on its client.
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -155,6 +156,9 @@ void TaskStream::Submit() {
     admitting_ = submission;
     unanswered_ += submit.inputs_size();
   });
+  // The field is `optional` so that parsing the next message reuses it.
+  const auto is_long = [](const std::string& input) { return input.size() > kReusedStringBytes; };
+  if (std::ranges::any_of(submit.inputs(), is_long)) delete request_.release_submit();
   submission->Start();
 }
 
