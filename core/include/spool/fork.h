@@ -47,10 +47,10 @@ class [[nodiscard]] Fork : private internal::ScopedJob {
   // Returns what the function returned, or throws what it threw. If a thief has it, helps the thief
   // meanwhile. A second call throws std::logic_error.
   Result Join() {
+    const JoinedAtExit joined(*this);
     if (!TryTakeBack()) [[unlikely]] {
       return JoinShared();
     }
-    const JoinedAtExit joined(*this);
     ThrowIfStopped();
     return internal::Call(function_, token());
   }
@@ -71,13 +71,13 @@ class [[nodiscard]] Fork : private internal::ScopedJob {
     });
   }
 
-  [[gnu::noinline]] Result JoinShared() {
+  [[gnu::noinline, gnu::cold]] Result JoinShared() {
     AwaitAndRethrow();
     const std::unique_ptr<Value, internal::Destroy> value(std::addressof(value_));
     if constexpr (!std::is_void_v<Result>) return std::move(*value);
   }
 
-  [[gnu::noinline]] void JoinAndDiscard() {
+  [[gnu::noinline, gnu::cold]] void JoinAndDiscard() {
     try {
       static_cast<void>(Join());
     } catch (...) {

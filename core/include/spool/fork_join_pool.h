@@ -3,6 +3,7 @@
 #ifndef SPOOL_FORK_JOIN_POOL_H_
 #define SPOOL_FORK_JOIN_POOL_H_
 
+#include <chrono>
 #include <cstddef>
 #include <string>
 #include <utility>
@@ -35,6 +36,9 @@ struct ForkJoinOptions {
   // These two govern submissions. Forks and spawned tasks need no room in the queue.
   size_t queue_capacity = kDefaultQueueCapacity;
   OnFull on_full = OnFull::kAbort;
+  // With `core_timeout`, a worker leaves after it has been idle for `keep_alive`.
+  Duration keep_alive = std::chrono::seconds(60);
+  bool core_timeout = false;
   // The most threads that may stand in for workers that are in a ManagedBlock.
   size_t max_spare_threads = 256;
   // Without the membarrier call, which briefly interrupts the process's other threads, every fork

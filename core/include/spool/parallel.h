@@ -30,13 +30,14 @@ class Reduction {
       : map_(map), combine_(combine), grain_(grain) {}
 
   T Run(Index begin, Index end) {
-    const size_t grain = GrainFor(Count(begin, end), kParts * CurrentParallelism());
+    const size_t grain = GrainFor(Count(begin, end), kPartsForEachWorker * CurrentParallelism());
     return Reduce(begin, end, grain).value();
   }
 
  private:
-  // How many parts a worker makes of what it starts with, or steals.
-  static constexpr size_t kParts = 16;
+  // A part costs a few nanoseconds. A theft shows that a worker ran out, so it is cut finer.
+  static constexpr size_t kPartsForEachWorker = 64;
+  static constexpr size_t kPartsOfATheft = 16;
 
   size_t GrainFor(size_t count, size_t parts) const {
     return grain_ != 0 ? grain_ : (count - 1) / parts + 1;
@@ -56,7 +57,8 @@ class Reduction {
     const auto first_half = [&] { return Reduce(begin, middle, grain); };
     const auto second_half = [&, forker = &fork_stack] {
       const bool stolen = forker != &fork_stack;
-      return Reduce(middle, end, stolen ? std::min(grain, GrainFor(count, 2 * kParts)) : grain);
+      return Reduce(middle, end,
+                    stolen ? std::min(grain, GrainFor(count, 2 * kPartsOfATheft)) : grain);
     };
     auto halves = spool::Join(first_half, second_half);
     if (!halves.first || !halves.second) return std::nullopt;

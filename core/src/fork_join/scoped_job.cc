@@ -45,7 +45,6 @@ void ScopedJob::AwaitAndRethrow() {
   } else {
     while (!ForkJob::Done()) FutexWait(shared.done, 0);
   }
-  run = nullptr;
   std::exception_ptr error = std::move(error_);
   std::destroy_at(&error_);
   if (error) std::rethrow_exception(std::move(error));

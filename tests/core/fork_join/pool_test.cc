@@ -99,6 +99,46 @@ TEST(ForkJoinPoolTest, RaisingTheParallelismBringsAThiefAndLoweringItSendsOneAwa
   EXPECT_TRUE(Settles(pool, 1, 0, 0));
 }
 
+TEST(ForkJoinPoolTest, WorkersThatTimedOutComeBackForForks) {
+  ForkJoinPool pool({.parallelism = 2, .keep_alive = 1ms, .core_timeout = true});
+  pool.Invoke([&] {
+    for (int round = 0; round < 5; ++round) {
+      OnThief([] {});
+      EXPECT_TRUE(Settles(pool, 1, 1, 0));
+    }
+  });
+  EXPECT_TRUE(Settles(pool, 0, 0, 0));
+}
+
+TEST(ForkJoinPoolTest, ThreadsComeFromTheFactoryAndHooksSeeOnlySubmissions) {
+  std::atomic<int> threads = 0;
+  std::atomic<int> tasks = 0;
+  ForkJoinPool pool({.parallelism = 2,
+                     .thread_factory = {.on_start = [&] { ++threads; }},
+                     .hooks = {.before_execute = [&] { ++tasks; }}});
+  pool.Invoke([] { OnThief([] { return SpawnFib(5); }); });
+  EXPECT_EQ(threads, 2);
+  EXPECT_EQ(tasks, 1);
+}
+
+TEST(ForkJoinPoolTest, RunsTreesOnOneThreadIfTheSystemRefusesMore) {
+  ForkJoinPool pool({.parallelism = 4});
+  pool.Prestart(1);
+  ASSERT_TRUE(Settles(pool, 1, 0, 0));
+  pool.Update({.parallelism = 4, .thread_factory = {.stack_size = size_t{1} << 60}});
+  EXPECT_EQ(pool.Invoke([] { return Fib(15) + SpawnFib(10); }), 610 + 55);
+  EXPECT_EQ(pool.Stats().largest_threads, 1);
+}
+
+TEST(ForkJoinPoolTest, InvokeAllAndInvokeAnyWorkFromInside) {
+  ForkJoinPool pool({.parallelism = 1});
+  pool.Invoke([&] {
+    const std::vector tasks(3, +[] { return Fib(10); });
+    for (Future<int64_t>& future : pool.InvokeAll(tasks)) EXPECT_EQ(future.Get(), 55);
+    EXPECT_EQ(pool.InvokeAny(tasks), 55);
+  });
+}
+
 // The worker that the fork wakes may take the submission instead, and must then wake another.
 TEST(ForkJoinPoolTest, SubmissionDoesNotUseUpAForksWakeUp) {
   ForkJoinPool pool({.parallelism = 3});
@@ -220,6 +260,16 @@ TEST(ManagedBlockTest, NoSpareStartsWithoutWork) {
 TEST(ManagedBlockTest, OnlyWorkerMayWaitForItsOwnSubmission) {
   ForkJoinPool pool({.parallelism = 1});
   EXPECT_EQ(pool.Invoke([&] { return pool.Submit([] { return 7; }).Get(); }), 7);
+}
+
+TEST(ManagedBlockTest, OnlyWorkerMayWaitForRoomInItsOwnQueue) {
+  std::atomic<int> runs = 0;
+  ForkJoinPool pool({.parallelism = 1, .queue_capacity = 1, .on_full = OnFull::kBlock});
+  pool.Invoke([&] {
+    for (int i = 0; i < 20; ++i) pool.Execute([&] { ++runs; });
+  });
+  EXPECT_TRUE(pool.AwaitQuiescence(kPatience));
+  EXPECT_EQ(runs, 20);
 }
 
 TEST(CommonPoolTest, ServesThreadsOutsideAnyPool) {

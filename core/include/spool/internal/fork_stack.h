@@ -52,13 +52,15 @@ class ForkStack {
     job.below = top_.load(std::memory_order_relaxed);
     top_.store(&job, std::memory_order_release);  // pairs with WorkDeque::Force
     LightFence();
-    const char depth_probe{};
+    char depth_probe;  // only its address matters
     return reinterpret_cast<uintptr_t>(&depth_probe) > limit_.load(std::memory_order_relaxed);
   }
 
   // True if `job` was on top and no thief can have it. Otherwise see WorkDeque::Claim.
   [[nodiscard]] bool TryPop(ForkJob& job) {
-    if (top_.load(std::memory_order_relaxed) != &job) return false;
+    if (top_.load(std::memory_order_relaxed) != &job) [[unlikely]] {
+      return false;
+    }
     top_.store(job.below, std::memory_order_relaxed);
     LightFence();
     if (limit_.load(std::memory_order_relaxed) != kAlarm) [[likely]] {

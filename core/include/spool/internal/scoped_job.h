@@ -56,7 +56,10 @@ class ScopedJob : public ForkJob {
   ~ScopedJob() {}  // NOLINT(modernize-use-equals-default): the union rules that out
 
   bool joined() const { return run == nullptr; }
-  StopToken token() const { return stop_->Token(); }
+  StopToken token() const {
+    if (stop_ == nullptr) __builtin_unreachable();  // spares each join the token's own test
+    return stop_->Token();
+  }
 
   void Push() {
     if (!fork_stack.Push(*this)) [[unlikely]] {
@@ -93,7 +96,7 @@ class ScopedJob : public ForkJob {
 
  private:
   [[noreturn]] void ThrowSkipped() const;
-  void Share();
+  [[gnu::cold]] void Share();
   void SubmitToCommonPool();
 
   StopSource* stop_;  // null only outside a task, until a worker runs the job
