@@ -87,10 +87,10 @@ Receipt PoolCore::Admit(Task& task, Priority priority) {
     if (admission == Admission::kAccepted) [[likely]]
       return ReceiptFor(place.value);
     if (admission == Admission::kMustWait) {
-      Parker parker;
-      NotifyWhenRoom([&parker] { parker.Unpark(); });
-      parker.Spin();
-      parker.Park();
+      // By a future, so that a fork/join worker gets a spare thread to stand in for it.
+      auto [notice, room] = Package([] {});
+      NotifyWhenRoom(std::move(notice));
+      room.Wait();
       continue;
     }
     if (admission == Admission::kCallerRuns) {
