@@ -25,6 +25,8 @@ add_library(spool_core STATIC
   src/timetable.cc)
 add_library(spool::core ALIAS spool_core)
 set_target_properties(spool_core PROPERTIES EXPORT_NAME core POSITION_INDEPENDENT_CODE ON)
+# Position-independent code otherwise never inlines one of its functions into another.
+target_compile_options(spool_core PRIVATE -fno-semantic-interposition)
 target_compile_features(spool_core PUBLIC cxx_std_20)
 target_include_directories(spool_core
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -12,7 +12,8 @@ namespace {
 namespace fs = std::filesystem;
 
 bool Lists(const std::string& comma_separated, std::string_view item) {
-  return ("," + comma_separated + ",").find("," + std::string(item) + ",") != std::string::npos;
+  return (',' + comma_separated + ',').find(std::string(",").append(item).append(",")) !=
+         std::string::npos;
 }
 
 // Lines read "id:controllers:path". The v2 hierarchy is the one with no controllers.

@@ -55,7 +55,7 @@ CancelledError::CancelledError(StopReason reason)
 
 namespace internal {
 
-struct FutureCore::Callback {
+struct FutureCore::Callback : SmallObject {
   Task task;
   Callback* next;
 };
@@ -107,7 +107,7 @@ bool FutureCore::Block(TimePoint deadline) {
 void FutureCore::OnDone(Task callback) {
   if (!callback) throw std::invalid_argument("the callback is empty");
   if (Done()) return RunCallback(std::move(callback));
-  auto node = std::make_unique<Callback>(Callback{std::move(callback), nullptr});
+  auto node = std::make_unique<Callback>(Callback{{}, std::move(callback), nullptr});
   if (IsFinal(Transition([](uint32_t w) { return IsFinal(w) ? w : w | kLocked | kCallbacks; }))) {
     return RunCallback(std::move(node->task));
   }

@@ -21,9 +21,7 @@ const char* Describe(Admission reason) {
 
 RejectedError::RejectedError(Admission reason) : RejectedError(reason, Describe(reason)) {}
 
-Ticket::~Ticket() {
-  if (pool_ != nullptr) pool_->ReleaseTicket();
-}
+void Ticket::Release() { pool_->ReleaseTicket(); }
 
 namespace internal {
 

@@ -30,15 +30,10 @@ Task Dropping(Task task, DropReason reason) {
 
 }  // namespace
 
-PoolCore::Offered PoolCore::Offer(Task& task, std::optional<OnFull> on_full, Priority priority) {
-  std::unique_lock lock(mutex_);
-  if (queue_.SmallerThan(plain_limit_)) [[likely]] {
-    const QueuePlace place = queue_.Push(task, priority, TimePoint::min());
-    ++accepted_;
-    return {Admission::kAccepted, place};
-  }
-  lock.release();
-  Section section(*this, std::adopt_lock);
+PoolCore::Offered PoolCore::OfferInFull(Task& task, std::optional<OnFull> on_full,
+                                        Priority priority) {
+  Section section(*this);
+  if (!task) return {Admission::kRejected};
   const Offered offered = Decide(section, task, on_full, priority);
   if (offered.admission == Admission::kAccepted) {
     ++accepted_;
@@ -79,13 +74,11 @@ TimePoint PoolCore::Stamp() const {
   return options_->timing || options_->grow_after ? clock_.Now() : TimePoint::min();
 }
 
-Receipt PoolCore::Admit(Task& task, Priority priority) {
-  if (!task) [[unlikely]]
-    throw std::invalid_argument("the task is empty: it has run, or was moved from");
+Receipt PoolCore::AdmitInFull(Task& task, Priority priority) {
+  if (!task) throw std::invalid_argument("the task is empty: it has run, or was moved from");
   while (true) {
-    const auto [admission, place] = Offer(task, std::nullopt, priority);
-    if (admission == Admission::kAccepted) [[likely]]
-      return ReceiptFor(place.value);
+    const auto [admission, place] = OfferInFull(task, std::nullopt, priority);
+    if (admission == Admission::kAccepted) return ReceiptFor(place.value);
     if (admission == Admission::kMustWait) {
       // By a future, so that a fork/join worker gets a spare thread to stand in for it.
       auto [notice, room] = Package([] {});

@@ -11,7 +11,8 @@
 //
 // Parked and called workers are idle. Each idle worker adds one to the queue's capacity, and that
 // is all there is to a hand-off. A worker parks only after finding the queue empty under the lock,
-// and Staff calls one for each task that is pushed under it, so no wake-up can be lost.
+// and a push under it either calls a worker or finds others called already, each of which goes
+// through Staff again when it wakes. So no wake-up can be lost.
 
 #ifndef SPOOL_CORE_SRC_POOL_CORE_H_
 #define SPOOL_CORE_SRC_POOL_CORE_H_
@@ -26,10 +27,10 @@
 #include <vector>
 
 #include "core/src/side_work.h"
+#include "core/src/spin_lock.h"
 #include "core/src/task_queue.h"
 #include "core/src/thread.h"
 #include "spool/executor.h"
-#include "spool/internal/mutex.h"
 #include "spool/internal/parker.h"
 #include "spool/internal/task_holder.h"
 #include "spool/thread_pool_executor.h"
@@ -51,8 +52,16 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
   PoolCore(const ThreadPoolOptions& options, std::unique_ptr<SideWork> side_work);
 
   // pool_admission.cc
-  Offered Offer(Task& task, std::optional<OnFull> on_full, Priority priority);
-  Receipt Admit(Task& task, Priority priority);
+  Offered Offer(Task& task, std::optional<OnFull> on_full, Priority priority) {
+    if (const QueuePlace place = PushIfPlain(task, priority)) [[likely]]
+      return {Admission::kAccepted, place};
+    return OfferInFull(task, on_full, priority);
+  }
+  Receipt Admit(Task& task, Priority priority) {
+    if (const QueuePlace place = PushIfPlain(task, priority)) [[likely]]
+      return ReceiptFor(place.value);
+    return AdmitInFull(task, priority);
+  }
   // Throws `error`, or gives `task` to the rejection handler.
   void Reject(Task& task, const RejectedError& error);
   bool Withdraw(uint64_t place) override;
@@ -125,7 +134,6 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
   class Section {
    public:
     explicit Section(PoolCore& pool) : mutex_(pool.mutex_) { mutex_.lock(); }
-    Section(PoolCore& pool, std::adopt_lock_t) : mutex_(pool.mutex_) {}
     Section(const Section&) = delete;
     Section& operator=(const Section&) = delete;
     ~Section();
@@ -135,12 +143,23 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
     void DeferAll(std::vector<Task>& callbacks);
 
    private:
-    Mutex& mutex_;
+    SpinLock& mutex_;
     Parker::Wakeup wakeup_;
     std::vector<Task> deferred_;
   };
 
-  // The private methods need the lock, except those of pool_worker.cc.
+  // The common case of admission, in which the queue has room and nobody needs waking.
+  [[gnu::always_inline]] QueuePlace PushIfPlain(Task& task, Priority priority) {
+    const std::lock_guard lock(mutex_);
+    if (!task || !queue_.SmallerThan(plain_limit_)) return {};
+    const QueuePlace place = queue_.Push(task, priority, TimePoint::min());
+    ++accepted_;
+    return place;
+  }
+  Offered OfferInFull(Task& task, std::optional<OnFull> on_full, Priority priority);
+  Receipt AdmitInFull(Task& task, Priority priority);
+
+  // The remaining methods need the lock, except those of pool_worker.cc.
 
   // pool_admission.cc
   Offered Decide(Section& section, Task& task, std::optional<OnFull> on_full, Priority priority);
@@ -160,6 +179,8 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
   size_t MaxThreads() const;
   // Dismisses, calls and starts workers until they match the queue and the settings.
   void Staff(Section& section);
+  bool MayCall() const;
+  void CallLastParked(Section& section);
   void GrowIfOverdue();
   // With `first` as its task if that is not null, and idle otherwise. False if the system refuses.
   bool StartWorker(Task* first = nullptr);
@@ -168,6 +189,9 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
   // pool_worker.cc
   void Work(Workers::iterator worker);
   bool TakeNext(Worker& worker);
+  bool TakeWithPass(Worker& worker);
+  bool TakeUnderLock(Worker& worker);
+  bool SideWorkPending() const { return side_work_ != nullptr && side_work_->Pending(); }
   // Under the lock: takes a task, or parks until the time returned, or is dismissed.
   std::optional<TimePoint> Consult(Worker& worker);
   void Run(Worker& worker);
@@ -178,7 +202,7 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
   std::atomic<bool> has_spare_worker_{false};
   std::atomic<uint32_t> terminated_{0};
 
-  alignas(kCacheLine) Mutex mutex_;  // Guards the rest, but for the front of `queue_`.
+  alignas(kCacheLine) SpinLock mutex_;  // Guards the rest, but for the front of `queue_`.
   // Below this size an offer needs nothing but a push; 0 while any offer may need more.
   size_t plain_limit_ = 0;
   uint64_t accepted_ = 0;

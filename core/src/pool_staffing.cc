@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "core/src/pool_core.h"
@@ -60,6 +61,19 @@ bool PoolCore::StartWorker(Task* first) {
   return true;
 }
 
+// Waking more workers at once than there are CPUs would not start them any sooner.
+bool PoolCore::MayCall() const {
+  static const size_t most = std::max(std::thread::hardware_concurrency(), 1U);
+  return !parked_.empty() && idle_ - parked_.size() < most;
+}
+
+// The last to park has the warmest cache, and the first is left to time out.
+void PoolCore::CallLastParked(Section& section) {
+  Worker& worker = *parked_.back();
+  Move(worker, Worker::State::kCalled);
+  section.Wake(worker);
+}
+
 void PoolCore::Staff(Section& section) {
   // While any worker is busy it may make side work, which the others stay to help with.
   const bool finished = OutOfWork() && (side_work_ == nullptr || idle_ == threads_);
@@ -70,12 +84,7 @@ void PoolCore::Staff(Section& section) {
   }
 
   const size_t waiting = paused_ ? 0 : queue_.Size();
-  // The last to park has the warmest cache, and the first is left to time out.
-  while (!parked_.empty() && idle_ - parked_.size() < waiting) {
-    Worker& worker = *parked_.back();
-    Move(worker, Worker::State::kCalled);
-    section.Wake(worker);
-  }
+  while (MayCall() && idle_ - parked_.size() < waiting) CallLastParked(section);
 
   const size_t core = std::max<size_t>(CoreThreads(), 1);
   while (waiting > idle_ && threads_ < (waiting > QueueLimit() ? MaxThreads() : core)) {
@@ -86,7 +95,7 @@ void PoolCore::Staff(Section& section) {
 
   const bool spare = !parked_.empty() || threads_ < CoreThreads();
   if (side_work_ != nullptr && spare != HasSpareWorker()) has_spare_worker_.store(spare);
-  const bool plain = state_ == PoolState::kRunning && parked_.empty() && threads_ >= core &&
+  const bool plain = state_ == PoolState::kRunning && !MayCall() && threads_ >= core &&
                      !options_->timing && !options_->grow_after;
   plain_limit_ = plain ? options_->queue_capacity : 0;
 }
@@ -129,9 +138,7 @@ size_t PoolCore::Prestart(size_t count) {
 void PoolCore::CallWorker() {
   Section section(*this);
   if (!parked_.empty()) {
-    Worker& worker = *parked_.back();
-    Move(worker, Worker::State::kCalled);
-    section.Wake(worker);
+    CallLastParked(section);
   } else if (threads_ < CoreThreads() && !terminating_) {
     StartWorker();
   }

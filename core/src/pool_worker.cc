@@ -16,6 +16,9 @@ namespace {
 // How long a pool is idle before it frees the memory that its last burst of tasks needed.
 constexpr Duration kTrimDelay = std::chrono::seconds(1);
 
+// About two microseconds, in which a submitter gets hundreds of tasks ahead.
+constexpr int kCatchUpPauses = 100;
+
 constinit thread_local const PoolCore* own_pool = nullptr;
 
 template <typename Hook, typename... Arguments>
@@ -51,43 +54,54 @@ void PoolCore::Work(Workers::iterator worker) {
 }
 
 // False when the worker is dismissed.
-bool PoolCore::TakeNext(Worker& worker) {
-  const auto side_work_pending = [this] { return side_work_ != nullptr && side_work_->Pending(); };
+inline bool PoolCore::TakeNext(Worker& worker) {
+  do {
+    if (worker.busy && TakeWithPass(worker)) [[likely]]
+      return true;
+    if (TakeUnderLock(worker)) return true;
+  } while (worker.busy);
+  return false;
+}
+
+inline bool PoolCore::TakeWithPass(Worker& worker) {
   while (true) {
-    if (worker.busy) {
-      if (side_work_ != nullptr) {
-        side_work_->Run(/*steal=*/side_work_->Pending() &&
-                        (worker.pass == TaskQueue::kNoPass || queue_.LooksEmpty()));
-      }
-      if (worker.stop.Token().StopRequested()) [[unlikely]]
-        worker.pass = TaskQueue::kNoPass;
-      const TaskQueue::Attempt attempt = queue_.TryPop(worker.pass, worker.next);
-      if (attempt == TaskQueue::Attempt::kTaken) [[likely]]
-        return true;
-      // Tasks come in runs, and going idle between two of them would take the submitters' lock.
-      // But a hand-off needs the worker to be idle as soon as it can.
-      if (attempt == TaskQueue::Attempt::kEmpty && worker.options->queue_capacity != 0 &&
-          SpinUntil([&] { return !queue_.LooksEmpty() || side_work_pending(); })) {
-        continue;
-      }
+    if (side_work_ != nullptr) {
+      side_work_->Run(/*steal=*/side_work_->Pending() &&
+                      (worker.pass == TaskQueue::kNoPass || queue_.LooksEmpty()));
     }
-    while (const std::optional<TimePoint> deadline = Consult(worker)) {
-      if (side_work_ != nullptr) Fence();  // See SideWork.
-      if (side_work_pending()) {
-        Section section(*this);
-        if (!worker.idle()) return false;
-        Move(worker, Worker::State::kBusy);
-        worker.busy = true;
-        Staff(section);
-        break;
-      }
-      if (worker.options->queue_capacity == 0) worker.parker.Spin();
-      clock_.Park(worker.parker, *deadline);
+    if (worker.stop.Token().StopRequested()) [[unlikely]]
+      return false;  // Consult resets it.
+    const TaskQueue::Attempt attempt = queue_.TryPop(worker.pass, worker.next);
+    if (attempt == TaskQueue::Attempt::kTaken) [[likely]]
+      return true;
+    // A hand-off needs the worker to be idle as soon as it can.
+    if (attempt == TaskQueue::Attempt::kInterrupted || worker.options->queue_capacity == 0)
+      return false;
+    if (attempt == TaskQueue::Attempt::kCaughtUp) {
+      for (int i = 0; i < kCatchUpPauses; ++i) CpuRelax();
+    } else if (!SpinUntil([this] { return !queue_.LooksEmpty() || SideWorkPending(); })) {
+      // Tasks come in runs, and going idle between two would have taken the submitters' lock.
+      return false;
     }
-    if (worker.next && side_work_ != nullptr) side_work_->PassOn();
-    if (worker.next) return true;
-    if (!worker.busy) return false;
   }
+}
+
+// False when the worker is dismissed, or is busy again for side work.
+[[gnu::noinline]] bool PoolCore::TakeUnderLock(Worker& worker) {
+  while (const std::optional<TimePoint> deadline = Consult(worker)) {
+    if (side_work_ != nullptr) Fence();  // See SideWork.
+    if (SideWorkPending()) {
+      Section section(*this);
+      worker.busy = worker.idle();
+      if (worker.busy) Move(worker, Worker::State::kBusy);
+      Staff(section);
+      return false;
+    }
+    if (worker.options->queue_capacity == 0) worker.parker.Spin();
+    clock_.Park(worker.parker, *deadline);
+  }
+  if (worker.next && side_work_ != nullptr) side_work_->PassOn();
+  return static_cast<bool>(worker.next);
 }
 
 std::optional<TimePoint> PoolCore::Consult(Worker& worker) {
@@ -122,7 +136,7 @@ std::optional<TimePoint> PoolCore::Consult(Worker& worker) {
   return worker.idle() ? std::optional(deadline) : std::nullopt;
 }
 
-void PoolCore::Run(Worker& worker) {
+inline void PoolCore::Run(Worker& worker) {
   const ThreadPoolOptions& options = *worker.options;
   CallHook("before_execute", options.hooks.before_execute);
   const bool timed = options.timing && worker.next.since != TimePoint::min();

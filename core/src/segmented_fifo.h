@@ -8,17 +8,17 @@
 #include <map>
 #include <utility>
 
+#include "core/src/prefetch.h"
 #include "spool/internal/atomic.h"
 
 namespace spool::internal {
 
-// An unbounded queue that stores its items in place, in a chain of segments. One thread at a time
-// may use the back and, at the same time, one the front; the two ends share no lock, and each
-// reads the other's counter only when its own copy has run out.
+// An unbounded queue of slots, in a chain of segments. One thread at a time may use the back and,
+// at the same time, one the front. The two ends share no lock, and each reads the other's counter
+// only when its own copy has run out.
 //
-// An Item converts to false when it is default-constructed or moved from, so a slot whose item was
-// erased is its own tombstone. Positions start at 1 and are never reused.
-template <typename Item, size_t kSlots = 256>
+// A slot converts to false once it has been erased. Positions start at 1 and are never reused.
+template <typename Slot, size_t kSlots = 1024>
 class SegmentedFifo {
  public:
   SegmentedFifo() : back_(&segments_[kFirst]), front_(back_) { back_->base = kFirst; }
@@ -28,18 +28,19 @@ class SegmentedFifo {
 
   // For the back.
 
-  // `fill(Item&)` must make the item true. Returns its position.
+  // Has `fill(Slot&)` fill the next slot, and returns its position.
   template <typename Fill>
   uint64_t Push(Fill fill) {
     if (tail_ == back_end_) [[unlikely]]
       Extend();
     const uint64_t position = tail_++;
+    if (position + kLookahead < back_end_) PrefetchForWrite(&back_->at(position + kLookahead));
     fill(back_->at(position));
-    published_.store(tail_, std::memory_order_release);  // Pairs with Front.
+    published_.store(position + 1, std::memory_order_release);  // Pairs with Front.
     return position;
   }
 
-  // The front may be taking items meanwhile, so these can only overstate the size.
+  // The front may be taking slots meanwhile, so these can only overstate the size.
   size_t Size() {
     taken_seen_ = Load(taken_);
     return tail_ - taken_seen_;
@@ -57,13 +58,18 @@ class SegmentedFifo {
 
   // For the front.
 
-  // The oldest item, or null. After moving it out, call Pop.
-  Item* Front() {
-    // `taken_` also counts erased items beyond `published_seen_`, which errs on the safe side.
+  // The oldest slot, or null. After taking what it holds, call Pop.
+  Slot* Front() {
+    // `taken_` also counts erased slots beyond `published_seen_`, which errs on the safe side.
     const uint64_t taken = Load(taken_);
     if (published_seen_ <= taken) {
       published_seen_ = published_.load(std::memory_order_acquire);
       if (published_seen_ <= taken) return nullptr;
+      streaming_ = published_seen_ - taken >= kStream;
+      for (size_t ahead = 1; ahead < kLookahead; ++ahead) {
+        if (Peek(ahead) == nullptr) break;
+        __builtin_prefetch(Peek(ahead));
+      }
     }
     for (;; ++head_) {
       if (head_ == front_end_) [[unlikely]] {
@@ -72,23 +78,34 @@ class SegmentedFifo {
         front_end_ = head_ + kSlots;
         reading_.store(head_, std::memory_order_release);
       }
-      if (Item& item = front_->at(head_)) return &item;
+      if (Slot& slot = front_->at(head_)) return &slot;
     }
   }
 
   void Pop() {
+    if (const Slot* const later = Peek(kLookahead)) __builtin_prefetch(later);
     ++head_;
     CountTaken();
   }
 
+  // The slot `ahead` places behind the front one, if it is known to be filled and is near.
+  const Slot* Peek(size_t ahead) const {
+    const uint64_t position = head_ + ahead;
+    return position < published_seen_ && position < front_end_ ? &front_->at(position) : nullptr;
+  }
+
+  // True, once, when the front has used up a run of slots that were pushed in quick succession.
+  bool CaughtUp() { return published_seen_ <= Load(taken_) && std::exchange(streaming_, false); }
+
   // For a thread that holds both ends.
 
-  // False if the item at `position` has left already.
-  bool Erase(uint64_t position, Item& erased) {
+  // Has `erase(Slot&)` erase the slot at `position`. False if that has left the queue already.
+  template <typename Eraser>
+  bool Erase(uint64_t position, Eraser erase) {
     if (position < head_ || position >= tail_) return false;
     const auto segment = segments_.find(position - (position - kFirst) % kSlots);
     if (segment == segments_.end() || !segment->second.at(position)) return false;
-    erased = std::move(segment->second.at(position));
+    erase(segment->second.at(position));
     CountTaken();
     ++segment->second.tombstones;
     // The one before may have filled with tombstones while it was still the back.
@@ -99,11 +116,15 @@ class SegmentedFifo {
 
  private:
   static constexpr uint64_t kFirst = 1;
+  // As many slots as pass in the time that a cache line takes to come from another core.
+  static constexpr size_t kLookahead = 32;
+  static constexpr size_t kStream = 8;
 
   struct Segment {
-    Item& at(uint64_t position) { return slots[(position - kFirst) % kSlots]; }
+    Segment() {}  // NOLINT(modernize-use-equals-default): that would zero the slots.
+    Slot& at(uint64_t position) { return slots[(position - kFirst) % kSlots]; }
 
-    alignas(kCacheLine) std::array<Item, kSlots> slots;
+    alignas(kCacheLine) std::array<Slot, kSlots> slots;
     Plain<Segment*> next = nullptr;
     Plain<uint64_t> base = 0;
     size_t tombstones = 0;
@@ -123,6 +144,7 @@ class SegmentedFifo {
       segments_.insert(segments_.end(), std::move(spare));
     }
     Segment& segment = segments_[tail_];
+    for (size_t i = 0; i < kLookahead; ++i) PrefetchForWrite(&segment.at(tail_ + i));
     segment.base = tail_;
     segment.tombstones = 0;
     back_->next = &segment;
@@ -146,15 +168,15 @@ class SegmentedFifo {
   uint64_t taken_seen_ = kFirst;
 
   alignas(kCacheLine) Atomic<uint64_t> published_{kFirst};  // A copy of `tail_`.
+  alignas(kCacheLine) Atomic<uint64_t> reading_{kFirst};    // The base of `front_`.
 
-  // Written by the front only.
+  // Written by the front only. Last, so that the front's lock can share the cache line.
   alignas(kCacheLine) Segment* front_;
   uint64_t front_end_ = kFirst + kSlots;
   uint64_t head_ = kFirst;
   uint64_t published_seen_ = kFirst;
   Atomic<uint64_t> taken_{kFirst};  // The size is `tail_` less this.
-
-  alignas(kCacheLine) Atomic<uint64_t> reading_{kFirst};  // The base of `front_`.
+  bool streaming_ = false;
 };
 
 }  // namespace spool::internal

@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "spool/internal/mutex.h"
+#include "core/src/spin_lock.h"
 
 namespace spool::internal {
 
@@ -13,7 +13,7 @@ namespace {
 
 // The living holders, spread out so that cancellations in different pools seldom meet.
 struct alignas(kCacheLine) Shard {
-  Mutex mutex;
+  SpinLock mutex;
   std::map<uint64_t, std::weak_ptr<TaskHolder>> holders;
 };
 

@@ -22,7 +22,10 @@ bool TaskQueue::ErasePrioritized(uint64_t id, QueuedTask& erased) {
   return true;
 }
 
-bool TaskQueue::Pop(QueuedTask& popped) { return TryPop(pass_, popped) == Attempt::kTaken; }
+bool TaskQueue::Pop(QueuedTask& popped) {
+  const std::lock_guard lock(front_mutex_);
+  return PopNext(popped);
+}
 
 bool TaskQueue::PopOldestOfLowestPriority(QueuedTask& popped) {
   const std::lock_guard lock(front_mutex_);
@@ -33,14 +36,16 @@ bool TaskQueue::PopOldestOfLowestPriority(QueuedTask& popped) {
 
 bool TaskQueue::Erase(QueuePlace place, QueuedTask& erased) {
   const std::lock_guard lock(front_mutex_);
-  if ((place.value & kPrioritizedBit) == 0) return fifo_.Erase(place.value, erased);
+  if ((place.value & kPrioritizedBit) == 0) {
+    return fifo_.Erase(place.value, [&](TaskSlot& slot) { slot.Erase(erased); });
+  }
   return ErasePrioritized(place.value & ~kPrioritizedBit, erased);
 }
 
 TimePoint TaskQueue::Oldest() {
   const std::lock_guard lock(front_mutex_);
-  const QueuedTask* const front = fifo_.Front();
-  return std::min(front != nullptr ? front->since : TimePoint::max(), prioritized_.Oldest());
+  const TaskSlot* const front = fifo_.Front();
+  return std::min(front != nullptr ? front->since() : TimePoint::max(), prioritized_.Oldest());
 }
 
 }  // namespace spool::internal

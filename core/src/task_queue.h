@@ -9,9 +9,9 @@
 #include "core/src/priority_store.h"
 #include "core/src/queued_task.h"
 #include "core/src/segmented_fifo.h"
+#include "core/src/spin_lock.h"
 #include "spool/executor.h"
 #include "spool/internal/atomic.h"
-#include "spool/internal/mutex.h"
 
 namespace spool::internal {
 
@@ -25,12 +25,21 @@ class TaskQueue {
   using Pass = uint64_t;
   static constexpr Pass kNoPass = 0;
 
-  enum class Attempt { kTaken, kEmpty, kInterrupted };
+  enum class Attempt {
+    kTaken,
+    kEmpty,
+    kInterrupted,
+    // The worker is on the heels of a submitter. Looking again at once would take from it, for a
+    // task or two, the cache lines that it is writing.
+    kCaughtUp,
+  };
 
   // Needs no lock.
   Attempt TryPop(Pass pass, QueuedTask& popped) {
     const std::lock_guard lock(front_mutex_);
     if (pass != pass_) return Attempt::kInterrupted;
+    if (fifo_.CaughtUp()) [[unlikely]]
+      return Attempt::kCaughtUp;
     return PopNext(popped) ? Attempt::kTaken : Attempt::kEmpty;
   }
 
@@ -45,10 +54,7 @@ class TaskQueue {
   QueuePlace Push(Task& task, Priority priority, TimePoint since) {
     if (priority.value != 0) [[unlikely]]
       return PushPrioritized(task, priority, since);
-    return {fifo_.Push([&](QueuedTask& slot) {
-      slot.task = std::move(task);
-      slot.since = since;
-    })};
+    return {fifo_.Push([&](TaskSlot& slot) { slot.Put(task, since); })};
   }
 
   // Workers that hold a pass may be taking tasks meanwhile, so these can only overstate the size.
@@ -58,7 +64,7 @@ class TaskQueue {
     return prioritized < limit && fifo_.SmallerThan(limit - prioritized);
   }
 
-  // Each is false if there is no such task.
+  // Each needs an empty QueuedTask, and is false if there is no such task.
   bool Pop(QueuedTask& popped);
   bool PopOldestOfLowestPriority(QueuedTask& popped);
   bool Erase(QueuePlace place, QueuedTask& erased);
@@ -72,6 +78,7 @@ class TaskQueue {
 
  private:
   static constexpr uint64_t kPrioritizedBit = uint64_t{1} << 63;  // Of a place.
+  static constexpr size_t kFutureLookahead = 12;
 
   size_t Prioritized() const { return prioritized_size_.load(std::memory_order_relaxed); }
   QueuePlace PushPrioritized(Task& task, Priority priority, TimePoint since);
@@ -80,9 +87,10 @@ class TaskQueue {
   bool ErasePrioritized(uint64_t id, QueuedTask& erased);
 
   bool PopFifo(QueuedTask& popped) {
-    QueuedTask* const front = fifo_.Front();
+    TaskSlot* const front = fifo_.Front();
     if (front == nullptr) return false;
-    popped = std::move(*front);
+    front->Take(popped);
+    if (const TaskSlot* const later = fifo_.Peek(kFutureLookahead)) later->PrefetchFuture();
     fifo_.Pop();
     return true;
   }
@@ -94,12 +102,14 @@ class TaskQueue {
     return (highest.priority < 0 && PopFifo(popped)) || ErasePrioritized(highest.id, popped);
   }
 
-  SegmentedFifo<QueuedTask> fifo_;
-  alignas(kCacheLine) Atomic<size_t> prioritized_size_{0};  // Written under `front_mutex_`.
+  Atomic<size_t> prioritized_size_{0};  // Written under `front_mutex_`.
 
-  alignas(kCacheLine) Mutex front_mutex_;
+  // The attribute lets the next two share the last cache line of `fifo_`, which is its front.
+  [[no_unique_address]] SegmentedFifo<TaskSlot> fifo_;
+  SpinLock front_mutex_;
   Pass pass_ = 1;  // Written under both locks.
-  PriorityStore prioritized_;
+
+  alignas(kCacheLine) PriorityStore prioritized_;
 };
 
 }  // namespace spool::internal

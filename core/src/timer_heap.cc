@@ -1,24 +1,8 @@
 #include "core/src/timer_heap.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace spool::internal {
-
-uint64_t TimerHeap::Push(TimePoint due, Task&& task) {
-  const auto [id, slot] = tasks_.Add();
-  heap_.push_back({due, id});
-  std::push_heap(heap_.begin(), heap_.end(), Later());
-  slot = std::move(task);
-  return id;
-}
-
-Task TimerHeap::Take(uint64_t id) {
-  if (tasks_.Find(id) == nullptr) return {};
-  Task task = tasks_.Take(id);
-  if (heap_.size() > 8 * tasks_.size() + 256) Sweep();
-  return task;
-}
 
 TimePoint TimerHeap::NextDue() {
   while (!heap_.empty() && tasks_.Find(heap_.front().id) == nullptr) PopEntry();

@@ -1,9 +1,11 @@
 #ifndef SPOOL_CORE_SRC_TIMER_HEAP_H_
 #define SPOOL_CORE_SRC_TIMER_HEAP_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "core/src/slab.h"
@@ -22,10 +24,20 @@ class TimerHeap {
   size_t size() const { return tasks_.size(); }
 
   // Returns an id, as Slab describes them.
-  uint64_t Push(TimePoint due, Task&& task);
+  uint64_t Push(TimePoint due, Task&& task) {
+    const auto [id, slot] = tasks_.Add();
+    heap_.push_back({due, id});
+    std::push_heap(heap_.begin(), heap_.end(), Later());
+    slot = std::move(task);
+    return id;
+  }
 
   // Empty if the id is stale.
-  Task Take(uint64_t id);
+  Task Take(uint64_t id) {
+    if (heap_.size() > 8 * tasks_.size() + 256) [[unlikely]]
+      Sweep();
+    return tasks_.Find(id) != nullptr ? tasks_.Take(id) : Task();
+  }
 
   // When the first task is due; the end of time if there is none.
   TimePoint NextDue();

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "core/src/report.h"
+#include "core/src/spin_lock.h"
 #include "core/src/thread.h"
 #include "core/src/timer_heap.h"
-#include "spool/internal/mutex.h"
 
 namespace spool {
 
@@ -76,7 +76,7 @@ class TimerQueue::Loop : public std::enable_shared_from_this<Loop> {
   Clock& clock_;
   internal::Parker parker_;
 
-  internal::Mutex mutex_;  // Guards the rest.
+  internal::SpinLock mutex_;  // Guards the rest.
   internal::TimerHeap timers_;
   TimePoint asleep_until_ = kAwake;
   bool closed_ = false;

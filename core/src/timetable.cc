@@ -116,7 +116,8 @@ ScheduledFuture<void> Timetable::AddPeriodic(std::function<void(StopToken)> body
   return {std::move(future), {ReceiptFor(place), {.clock = &clock_, .next = std::move(due)}}};
 }
 
-uint64_t Timetable::Admit(std::unique_lock<Mutex>& lock, Task& task, TimePoint now, TimePoint due) {
+uint64_t Timetable::Admit(std::unique_lock<SpinLock>& lock, Task& task, TimePoint now,
+                          TimePoint due) {
   const auto reject = [&](const RejectedError& error) {
     lock.unlock();
     pool_->Reject(task, error);

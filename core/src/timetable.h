@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "core/src/pool_core.h"
+#include "core/src/spin_lock.h"
 #include "core/src/timer_heap.h"
-#include "spool/internal/mutex.h"
 #include "spool/scheduled_thread_pool_executor.h"
 #include "spool/timer_queue.h"
 
@@ -58,7 +58,7 @@ class Timetable final : public TaskHolder, public std::enable_shared_from_this<T
   static constexpr uint64_t kPeriodicBit = uint64_t{1} << 63;  // Of a place.
 
   // Takes the task, or releases `lock` and rejects it. Returns its id, or 0.
-  uint64_t Admit(std::unique_lock<Mutex>& lock, Task& task, TimePoint now, TimePoint due);
+  uint64_t Admit(std::unique_lock<SpinLock>& lock, Task& task, TimePoint now, TimePoint due);
   // Enters a periodic task's next run. False if it has been withdrawn.
   bool Repeat(uint64_t place, Task& task, TimePoint due);
   Departure Leave(uint64_t place);
@@ -75,7 +75,7 @@ class Timetable final : public TaskHolder, public std::enable_shared_from_this<T
   // Keeps concurrent updates whole, and is taken first. An update may run a callback that updates.
   std::recursive_mutex update_mutex_;
 
-  Mutex mutex_;  // Guards the rest.
+  SpinLock mutex_;  // Guards the rest.
   TimerHeap tasks_;
   std::unordered_map<uint64_t, QueuePlace> stand_ins_;  // By the id of a task that is due.
   std::unordered_map<uint64_t, uint64_t> periodic_;     // From its place to its latest id.

@@ -6,6 +6,7 @@ spool_add_test(core_test SANITIZED
     admission_test.cc
     cpu_count_test.cc
     future_test.cc
+    life_cycle_test.cc
     scheduled_test.cc
     stress_test.cc
     task_test.cc

@@ -1,3 +1,4 @@
+#include <array>
 #include <memory>
 
 #include "spool/executors.h"
@@ -17,13 +18,14 @@ class LifeCycle : public testing::TestWithParam<std::unique_ptr<ExecutorService>
   std::unique_ptr<ExecutorService> pool_ = GetParam()();
 };
 
+constexpr std::array kKinds = {"Threads", "Scheduled", "ForkJoin"};
 INSTANTIATE_TEST_SUITE_P(
     Pools, LifeCycle,
     testing::Values(
         NewSingleThreadExecutor,
         []() -> std::unique_ptr<ExecutorService> { return NewSingleThreadScheduledExecutor(); },
         []() -> std::unique_ptr<ExecutorService> { return NewWorkStealingPool(1); }),
-    [](const auto& info) { return std::array{"Threads", "Scheduled", "ForkJoin"}[info.index]; });
+    [](const auto& kind) { return kKinds[kind.index]; });
 
 TEST_P(LifeCycle, ShutdownFinishesTheQueue) {
   Future<StopReason> held = pool_->Submit(gate_.Hold());

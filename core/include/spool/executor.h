@@ -107,12 +107,16 @@ class Ticket {
     Ticket(std::move(other)).pool_.swap(pool_);
     return *this;
   }
-  ~Ticket();
+  ~Ticket() {
+    if (pool_ != nullptr) Release();
+  }
 
   explicit operator bool() const { return pool_ != nullptr; }
 
  private:
   friend class internal::PoolCore;
+
+  void Release();
 
   std::shared_ptr<internal::PoolCore> pool_;
 };

@@ -51,7 +51,10 @@ class Future;
 namespace internal {
 
 template <typename T, typename F>
-class Continuation;
+struct Continuation;
+
+template <typename Step>
+struct SharedStep;
 
 template <typename T>
 class CoroutinePromise;
@@ -124,15 +127,19 @@ class Future {
   // does not succeed, `function` is skipped and the new one ends the same way. Leaves this empty.
   template <typename F>
   auto Then(F function) {
-    return Chain(std::move(function), [](Task step) { step.Run(); });
+    return Chain(std::move(function), [](auto step) { return step; });
   }
 
   // As above, on `executor`, which must outlive this future's task. If it refuses, the new future
   // fails with its error.
   template <typename ExecutorType, typename F>
   auto Then(ExecutorType& executor, F function) {
-    return Chain(std::move(function),
-                 [&executor](Task step) { executor.Execute(std::move(step)); });
+    return Chain(std::move(function), [&executor]<typename Step>(Step unshared) {
+      return [&executor, step = std::make_shared<Step>(std::move(unshared))] {
+        if (step->source.Status() != FutureStatus::kSucceeded) return (*step)();
+        step->Fail([&] { executor.Execute(internal::SharedStep<Step>{step}); });
+      };
+    });
   }
 
   // Resumes the coroutine where an OnDone callback would run, with what Get gives.
@@ -161,13 +168,13 @@ class Future {
     return *state_;
   }
 
-  template <typename F, typename Launch>
-  auto Chain(F function, Launch launch) {
+  // `wrap` turns the Continuation into this future's callback.
+  template <typename F, typename Wrap>
+  auto Chain(F function, Wrap wrap) {
     internal::FutureCore& state = State();
     auto [promise, next] = Promise<internal::ContinuationResult<T, F>>::Make();
-    auto step = std::make_shared<internal::Continuation<T, F>>(
-        std::move(*this), std::move(function), std::move(promise));
-    state.OnDone([step = std::move(step), launch] { step->Launch(step, launch); });
+    state.OnDone(wrap(
+        internal::Continuation<T, F>{std::move(*this), std::move(promise), std::move(function)}));
     return std::move(next);
   }
 
@@ -254,6 +261,10 @@ namespace internal {
 // The task behind a future.
 template <typename F>
 struct Job {
+  // What Task and the queue may assume, to go faster.
+  static constexpr bool kMovesAsBytes = std::is_trivially_copyable_v<F>;
+  static constexpr bool kStartsWithPromise = true;
+
   void operator()() {
     if (!promise.Fulfil(function)) TellDropped(function, DropReason::kCancelled);
   }
@@ -279,49 +290,49 @@ Packaged<ResultOf<F>> Package(F&& function) {
   return {Job<std::decay_t<F>>{std::move(promise), std::forward<F>(function)}, std::move(future)};
 }
 
-// The step that Then adds. It is shared between the task that runs it and the callback that
-// launches that task, which must still reach the promise if the executor throws.
+// The step that Then adds, which runs once `source` is done.
 template <typename T, typename F>
-class Continuation {
- public:
+struct Continuation {
   using Result = ContinuationResult<T, F>;
 
-  Continuation(Future<T> source, F function, Promise<Result> promise)
-      : source_(std::move(source)), function_(std::move(function)), promise_(std::move(promise)) {}
+  void operator()() {
+    if (source.Status() != FutureStatus::kSucceeded) return Fail([this] { source.Get(); });
+    auto apply = [this]() -> Result {
+      if constexpr (std::is_void_v<T>) {
+        return function();
+      } else {
+        return function(source.Get());
+      }
+    };
+    promise.Fulfil(apply);
+  }
 
-  template <typename Launcher>
-  void Launch(std::shared_ptr<Continuation> self, Launcher launch) {
+  // Ends the step with what `attempt` throws, if it does.
+  template <typename Attempt>
+  void Fail(Attempt attempt) {
     std::exception_ptr error;
     try {
-      if (source_.Status() != FutureStatus::kSucceeded) source_.Get();
-      return launch(Step{std::move(self)});
-    } catch (const CancelledError& dropped) {
-      return promise_.Drop(dropped.reason());
+      return attempt();
+    } catch (const CancelledError& cancelled) {
+      return promise.Drop(cancelled.reason());
     } catch (...) {
       error = std::current_exception();
     }
-    promise_.SetException(std::move(error));
+    promise.SetException(std::move(error));
   }
 
- private:
-  struct Step {
-    void operator()() {
-      auto apply = [this]() -> Result {
-        if constexpr (std::is_void_v<T>) {
-          return self->function_();
-        } else {
-          return self->function_(self->source_.Get());
-        }
-      };
-      self->promise_.Fulfil(apply);
-    }
-    void Drop(DropReason reason) { self->promise_.Drop(reason); }
-    std::shared_ptr<Continuation> self;
-  };
+  Future<T> source;
+  Promise<Result> promise;
+  [[no_unique_address]] F function;
+};
 
-  Future<T> source_;
-  F function_;
-  Promise<Result> promise_;
+// A step that runs on an executor. It is shared with whoever launches it, who must still reach the
+// promise if the executor throws.
+template <typename Step>
+struct SharedStep {
+  void operator()() const { (*step)(); }
+  void Drop(DropReason reason) const { step->promise.Drop(reason); }
+  std::shared_ptr<Step> step;
 };
 
 template <typename T>

@@ -28,6 +28,8 @@ concept Runnable = std::invocable<std::decay_t<F>&> || std::invocable<std::decay
 
 namespace internal {
 
+class TaskSlot;
+
 template <typename F>
 decltype(auto) Call(F& function, StopToken stop) {
   if constexpr (std::invocable<F&, StopToken>) {
@@ -105,11 +107,14 @@ class Task {
   }
 
  private:
+  friend class internal::TaskSlot;
+
   struct Ops {
     void (*run)(void*, StopToken);
     void (*drop)(void*, DropReason);
     void (*destroy)(void*);
     void (*relocate)(void* from, void* to);  // Null where copying the bytes does it.
+    bool starts_with_promise;
   };
 
   template <typename F>
@@ -144,39 +149,46 @@ class Task {
           },
       .drop = [](void* f, DropReason why) { internal::TellDropped(Consumed<F>(f).function, why); },
       .destroy = [](void* f) { const Consumed<F> consumed(f); },
-      .relocate = std::is_trivially_copyable_v<F> ? nullptr : &Relocate<F>,
-  };
+      .relocate = std::is_trivially_copyable_v<F> || requires {requires F::kMovesAsBytes;
+} ? nullptr : &Relocate<F>, .starts_with_promise = requires { F::kStartsWithPromise; },
+};  // namespace spool
 
-  template <typename F, typename Argument>
-  void Emplace(Argument&& argument) {
-    ::new (storage_) F(std::forward<Argument>(argument));
-    ops_ = &kOps<F>;
-  }
+template <typename F, typename Argument>
+void Emplace(Argument&& argument) {
+  ::new (storage_) F(std::forward<Argument>(argument));
+  ops_ = &kOps<F>;
+}
 
-  void TakeFrom(Task& other) {
-    ops_ = std::exchange(other.ops_, nullptr);
-    if (ops_ == nullptr) return;
-    if (ops_->relocate != nullptr) {
-      ops_->relocate(other.storage_, storage_);
-    } else {
+void TakeFrom(Task& other) {
+  RelocateFrom(other);
+  other.ops_ = nullptr;
+}
+
+void RelocateFrom(Task& other) {
+  ops_ = other.ops_;
+  if (ops_ == nullptr) return;
+  if (ops_->relocate != nullptr) {
+    ops_->relocate(other.storage_, storage_);
+  } else {
 // The bytes past the end of the callable are indeterminate, and are copied but never read.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #endif
-      std::memcpy(storage_, other.storage_, kInlineBytes);
+    std::memcpy(storage_, other.storage_, kInlineBytes);
 #pragma GCC diagnostic pop
-    }
   }
+}
 
-  void Clear() {
-    if (ops_ != nullptr) std::exchange(ops_, nullptr)->destroy(storage_);
-  }
+void Clear() {
+  if (ops_ != nullptr) std::exchange(ops_, nullptr)->destroy(storage_);
+}
 
-  alignas(void*) std::byte storage_[kInlineBytes];
-  const Ops* ops_ = nullptr;
-};
+alignas(void*) std::byte storage_[kInlineBytes];
+const Ops* ops_ = nullptr;
+}
+;
 
 }  // namespace spool
 

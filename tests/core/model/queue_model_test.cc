@@ -1,9 +1,10 @@
-// The pools' queue, and the lock and the parker that their workers sleep on.
+// The pools' queue, and the locks and the parker that their workers sleep on.
 
 #include <array>
 #include <mutex>
 
 #include "core/src/segmented_fifo.h"
+#include "core/src/spin_lock.h"
 #include "spool/internal/mutex.h"
 #include "spool/internal/parker.h"
 #include "tests/core/model/model_check.h"
@@ -14,17 +15,12 @@ namespace {
 using internal::Mutex;
 using internal::Parker;
 using internal::Plain;
+using internal::SpinLock;
 
 struct Item {
-  Item() = default;
-  Item& operator=(Item&& other) noexcept {
-    number = other.number;
-    other.number = 0;
-    return *this;
-  }
   explicit operator bool() const { return number != 0; }
 
-  Plain<int> number = 0;
+  Plain<int> number;
 };
 
 // Two slots a segment, so that a few items link, reuse, unlink and free segments.
@@ -40,10 +36,9 @@ class QueueScenario : public Scenario {
   int Pop() {
     Item* const front = fifo_.Front();
     if (front == nullptr) return 0;
-    Item item;
-    item = std::move(*front);
+    const int number = front->number;
     fifo_.Pop();
-    return item.number;
+    return number;
   }
 
   internal::SegmentedFifo<Item, 2> fifo_;
@@ -85,7 +80,10 @@ struct EachItemLeavesOnce : QueueScenario {
       } else if (index == 1) {
         const std::lock_guard first(back);
         const std::lock_guard second(front);
-        if (Item erased; fifo_.Erase(1 + Choose(kItems), erased)) ++departures[erased.number - 1];
+        fifo_.Erase(1 + Choose(kItems), [this](Item& slot) {
+          ++departures[slot.number - 1];
+          slot.number = 0;
+        });
       } else {
         const std::lock_guard lock(front);
         if (const int number = Pop()) ++departures[number - 1];
@@ -93,14 +91,15 @@ struct EachItemLeavesOnce : QueueScenario {
     }
   }
 
-  Mutex back, front;
+  SpinLock back, front;
   std::array<int, kItems> departures{};
 };
 
-struct MutexExcludes : Scenario {
+template <typename Lock>
+struct Excludes : Scenario {
   static constexpr int kThreads = 3;
 
-  ~MutexExcludes() override { Require(count == 2 * kThreads); }
+  ~Excludes() override { Require(count == 2 * kThreads); }
 
   void RunThread(int /*index*/) override {
     for (int i = 0; i < 2; ++i) {
@@ -109,7 +108,7 @@ struct MutexExcludes : Scenario {
     }
   }
 
-  Mutex mutex;
+  Lock mutex;
   Plain<int> count = 0;
 };
 
@@ -141,11 +140,13 @@ TEST(QueueModel, NeedsEveryOrdering) {
   EXPECT_TRUE(FailsWhenWeakened({"segmented_fifo.h"}, {Check::Of<ItemsArriveInOrder>()}));
 }
 
-TEST(ParkingModel, MutexExcludes) { EXPECT_TRUE(Holds(Check::Of<MutexExcludes>())); }
+TEST(ParkingModel, MutexExcludes) { EXPECT_TRUE(Holds(Check::Of<Excludes<Mutex>>())); }
+TEST(ParkingModel, SpinLockExcludes) { EXPECT_TRUE(Holds(Check::Of<Excludes<SpinLock>>())); }
 TEST(ParkingModel, NoWakeUpIsLost) { EXPECT_TRUE(Holds(Check::Of<ParkersPassABall>())); }
 TEST(ParkingModel, NeedsEveryOrdering) {
-  EXPECT_TRUE(FailsWhenWeakened({"mutex.h", "parker.h"},
-                                {Check::Of<MutexExcludes>(), Check::Of<ParkersPassABall>()}));
+  EXPECT_TRUE(FailsWhenWeakened({"mutex.h", "spin_lock.h", "parker.h"},
+                                {Check::Of<Excludes<Mutex>>(), Check::Of<Excludes<SpinLock>>(),
+                                 Check::Of<ParkersPassABall>()}));
 }
 
 }  // namespace

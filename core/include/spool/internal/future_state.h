@@ -31,16 +31,8 @@ namespace internal {
 
 class SpawnedJob;
 
-// One word holds the status, the flags and who still owns the state, so that a task that nobody
-// is waiting for yet costs two atomic operations in all: one to start and one to finish.
-class FutureCore {
- public:
-  FutureCore() = default;
-  FutureCore(const FutureCore&) = delete;
-  FutureCore& operator=(const FutureCore&) = delete;
-  virtual ~FutureCore() = default;
-
-  // Small states are recycled by the thread that frees them.
+// A base for objects that are quick to allocate if they fit in a cache line.
+struct SmallObject {
   static void* operator new(size_t size);
   static void operator delete(void* block, size_t size);
   static void* operator new(size_t size, std::align_val_t align) {
@@ -49,6 +41,16 @@ class FutureCore {
   static void operator delete(void* block, std::align_val_t align) {
     ::operator delete(block, align);
   }
+};
+
+// One word holds the status, the flags and who still owns the state, so that a task that nobody
+// is waiting for yet costs two atomic operations in all: one to start and one to finish.
+class FutureCore : public SmallObject {
+ public:
+  FutureCore() = default;
+  FutureCore(const FutureCore&) = delete;
+  FutureCore& operator=(const FutureCore&) = delete;
+  virtual ~FutureCore() = default;
 
   // The future's side, for any number of threads.
 
