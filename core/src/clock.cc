@@ -1,7 +1,5 @@
 #include "spool/clock.h"
 
-#include <thread>
-
 namespace spool {
 
 namespace {
@@ -9,16 +7,7 @@ namespace {
 class RealClock final : public Clock {
  public:
   TimePoint Now() override { return std::chrono::steady_clock::now(); }
-  void Park(internal::Parker& parker, TimePoint deadline) override {
-    // Sleeping for less than this takes as much CPU time as spinning, and overshoots.
-    constexpr Duration kShortestSleep = std::chrono::microseconds(15);
-    if (deadline > After(Now(), kShortestSleep)) {
-      parker.Park(deadline);
-    } else {
-      // Yielding, because a thread that the last timer woke may be waiting for this CPU.
-      while (Now() < deadline) std::this_thread::yield();
-    }
-  }
+  void Park(internal::Parker& parker, TimePoint deadline) override { parker.Park(deadline); }
 };
 
 }  // namespace
