@@ -65,7 +65,7 @@ absl::StatusOr<Client> Client::Connect(const ConnectOptions& options) {
   absl::StatusOr<internal::Endpoint> endpoint = internal::ResolveEndpoint(options);
   if (!endpoint.ok()) return endpoint.status();
   return Client(std::make_unique<Streams>(
-      std::make_shared<internal::Connection>(*std::move(endpoint), options.result_budget)));
+      std::make_shared<internal::Connection>(*std::move(endpoint), options)));
 }
 
 Client::Client(std::unique_ptr<Streams> streams) : streams_(std::move(streams)) {}

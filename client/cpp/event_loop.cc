@@ -49,6 +49,17 @@ void EventLoop::Poll(Lock& lock) {
   }
 }
 
+void EventLoop::Spin(Lock& lock, const std::function<bool()>& done, Deadline deadline) {
+  while (!done() && !driven_ && std::chrono::steady_clock::now() < deadline) {
+    ++visits_;
+    if (Drive(lock, kAtOnce)) continue;
+    // The daemon may need this very core.
+    lock.unlock();
+    std::this_thread::yield();
+    lock.lock();
+  }
+}
+
 void EventLoop::Stop() {
   if (!stand_in_.joinable()) return;
   Lock lock(mutex_);

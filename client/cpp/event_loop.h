@@ -48,6 +48,8 @@ class EventLoop {
   bool RunUntil(Lock& lock, const std::function<bool()>& done, Deadline deadline = kNever);
   // Handles the events that are ready, unless another thread is doing so.
   void Poll(Lock& lock);
+  // Handles events without sleeping, until `done` or `deadline`, unless another thread is driving.
+  void Spin(Lock& lock, const std::function<bool()>& done, Deadline deadline);
 
   // Ends the stand-in. No operation may start from now on. Call it without the lock.
   void Stop();

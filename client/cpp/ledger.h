@@ -23,6 +23,8 @@ class Ledger {
   // Every task has been accepted or refused.
   bool AllAnswered() const { return submissions_.empty(); }
   bool AllFinished() const { return submissions_.empty() && runs_.empty(); }
+  // Batches, or parts of them, that are still owed something.
+  size_t outstanding() const { return submissions_.size() + runs_.size(); }
 
   // Whether `TakeUnfinished` has something to give.
   bool HasUnfinished() const;

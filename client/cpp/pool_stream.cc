@@ -5,6 +5,7 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -88,7 +89,15 @@ BatchEntry PoolStream::Submit(Lock& lock, std::string_view type, std::string_vie
 bool PoolStream::Await(const Batch& batch, uint32_t index, Stage stage, Deadline deadline) {
   Lock lock = connection_->loop.Acquire();
   if (!batch.sealed()) SealOpenBatch();
-  return connection_->loop.RunUntil(lock, [&] { return batch.Reached(index, stage); }, deadline);
+  const std::function<bool()> reached = [&] { return batch.Reached(index, stage); };
+  EventLoop& loop = connection_->loop;
+  if (batch.size() > 1 || ledger_.outstanding() > 1) return loop.RunUntil(lock, reached, deadline);
+
+  const Deadline soon = DeadlineAfter(connection_->busy_wait);
+  if (answers_quickly_) loop.Spin(lock, reached, std::min(soon, deadline));
+  const bool in_time = loop.RunUntil(lock, reached, deadline);
+  answers_quickly_ = in_time && std::chrono::steady_clock::now() < soon;
+  return in_time;
 }
 
 void PoolStream::Release(const IdRanges& ids) {

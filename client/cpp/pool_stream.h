@@ -80,6 +80,8 @@ class PoolStream : public std::enable_shared_from_this<PoolStream> {
   bool releases_due_ = false;
   bool closing_ = false;
   bool ended_ = false;
+  // The last wait for a lone task was within `busy_wait`, so the next may well be too.
+  bool answers_quickly_ = false;
 
   // A batch may be destroyed on any thread, with or without the loop's lock, so its releases have a
   // lock of their own, which is taken second.

@@ -53,6 +53,9 @@ struct ConnectOptions {
   // Once futures hold this many bytes of results over 1 KiB, further ones are left with the
   // daemon, and `Get` fetches them.
   size_t result_budget = SIZE_MAX;
+  // A thread that waits for its pool's only outstanding task polls for up to this long before it
+  // sleeps, if the last such wait was no longer. It spends CPU to save a wake-up; zero never polls.
+  std::chrono::microseconds busy_wait{500};
 };
 
 // One line that lets a client on another machine use this machine's daemon. It is a secret.
