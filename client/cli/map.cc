@@ -147,7 +147,7 @@ class Feeder {
 
 // Prints every item that `feeder` gives, until the end or an interruption.
 void Drain(Feeder& feeder, MapOutput& output, ProgressBar& progress,
-           const CancelOnInterrupt& interrupt) {
+           const std::optional<CancelOnInterrupt>& interrupt) {
   const auto show = [&] {
     output.Flush();
     progress.Update({.done = output.done(),
@@ -162,7 +162,7 @@ void Drain(Feeder& feeder, MapOutput& output, ProgressBar& progress,
           show();
         } while (!item.future->WaitFor(ProgressBar::kInterval));
       }
-      if (interrupt.interrupted()) return output.Flush();
+      if (interrupt && interrupt->interrupted()) return output.Flush();
       output.Add(item);
     }
     show();
@@ -180,7 +180,9 @@ void Map(Session& session, const MapArguments& arguments) {
                   "`--`, and then without --files");
   }
   session.connect.result_budget = kResultBudget;
-  const CancelOnInterrupt interrupt(session);
+  // Detached tasks are meant to outlast this process, so a signal simply ends it.
+  std::optional<CancelOnInterrupt> interrupt;
+  if (!arguments.task.options.detach) interrupt.emplace(session);
   // A wrong name or address should be told before any input has come.
   v1::GetStatsRequest request;
   request.set_name(arguments.task.pool);
@@ -193,7 +195,7 @@ void Map(Session& session, const MapArguments& arguments) {
     Drain(feeder, output, progress, interrupt);
   } catch (const std::exception&) {
     progress.Erase();
-    if (!interrupt.interrupted()) CancelOutstanding(session.Client());
+    if (!interrupt || !interrupt->interrupted()) CancelOutstanding(session.Client());
     throw;
   }
   if (output.failed() > 0) {

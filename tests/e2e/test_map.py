@@ -147,6 +147,17 @@ def test_ctrl_c_cancels_what_is_outstanding(spool, queue):
     spool.await_stats("p", active=0, queued=0, cancelled=spool.stats("p")["accepted"])
 
 
+def test_a_signal_leaves_detached_tasks_alone(spool):
+    spool("pool", "create", "p", "--core", 1, "--queue", 2)
+    mapping = spool.start("map", "p", "sleep", "--detach")
+    mapping.stdin.write(lines(["1h"] * 10))
+    ids = [int(mapping.stdout.readline()) for _ in range(3)]
+    mapping.send_signal(signal.SIGTERM)
+    assert mapping.wait(PATIENCE) == -signal.SIGTERM
+    assert mapping.stderr.read() == b""
+    assert {spool.state(task_id) for task_id in ids} <= {"running", "queued"}
+
+
 def test_a_closed_stdout_ends_it_quietly_and_cancels_the_rest(spool):
     mapping = spool.start("map", "default", "sleep")
     mapping.stdout.close()
