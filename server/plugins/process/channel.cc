@@ -75,6 +75,7 @@ bool Channel::Flush() {
   const ssize_t sent = sendmsg(fd(), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
   if (sent < 0) {
     if (errno == EAGAIN) return true;
+    shutdown(fd(), SHUT_WR);  // If the peer is still there, it must not wait for the rest.
     body_ = {};
     head_.clear();
     return false;

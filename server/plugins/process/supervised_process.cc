@@ -111,7 +111,7 @@ void SupervisedProcess::Dismiss() {
   // Until it is reaped, its number cannot pass to another session.
   siginfo_t death{};
   TEMP_FAILURE_RETRY(waitid(P_PID, supervisor_, &death, WEXITED | WNOWAIT));
-  if (death.si_code != CLD_EXITED) KillSession(supervisor_);
+  if (death.si_code == CLD_KILLED || death.si_code == CLD_DUMPED) KillSession(supervisor_);
   waitpid(std::exchange(supervisor_, 0), nullptr, WNOHANG);
   if (end_) end_->descendants_left = 0;
 }

@@ -134,6 +134,11 @@ Supervision* Supervision::Current() { return current; }
 absl::StatusOr<pid_t> Supervision::StartSupervisor(Channel& channel) {
   const std::shared_lock lock(mutex_);
   if (!lifeline_writer_) return absl::UnavailableError("the daemon is stopping");
+  if (std::error_code error; fs::read_symlink("/proc/self", error) != std::to_string(getpid())) {
+    return absl::FailedPreconditionError(
+        "/proc is of another PID namespace, so a task's processes could not be found; mount this "
+        "one's");
+  }
   const fs::path path = options_.helpers / "spool-supervisor";
   const UniqueFd peer = channel.Open();
   pid_t pid = 0;

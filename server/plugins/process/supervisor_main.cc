@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -27,7 +28,7 @@
 namespace spool::server {
 namespace {
 
-constexpr int kKillAgainMs = 10;
+constexpr int kLongestWaitMs = 1000;
 
 UniqueFd ChildSignals() {
   sigset_t signals;
@@ -152,12 +153,13 @@ class Supervisor {
     }
   }
 
-  // One round may miss a process that was being forked.
+  // One round may miss a process that was being forked. One that runs as another user, or is stuck
+  // in the kernel, can only be waited for.
   void KillAll() {
-    while (busy_) {
+    for (int wait_ms = 1; busy_; wait_ms = std::min(2 * wait_ms, kLongestWaitMs)) {
       SignalAll(SIGKILL);
       pollfd ready{.fd = child_signals_.get(), .events = POLLIN};
-      poll(&ready, 1, kKillAgainMs);
+      poll(&ready, 1, wait_ms);
       Reap();
     }
   }

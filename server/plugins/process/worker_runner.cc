@@ -72,6 +72,7 @@ class Worker {
     if (!stop_peer) return absl::ErrnoToStatus(errno, "cannot start a worker process");
     SPOOL_RETURN_IF_ERROR(printed_.Open());
     images_.clear();
+    memory_ = {};
 
     const Supervision::Options& options = supervision.options();
     std::vector<std::string_view> arguments = {SPOOL_VERSION, options.program_directory.native()};
@@ -105,7 +106,7 @@ class Worker {
   void Await(Attempt& attempt) {
     const Invocation& invocation = attempt.invocation;
     const bool limited = memory_limit_ != SIZE_MAX;
-    MemoryWatch memory(process_.supervisor(), memory_limit_);
+    memory_.BeginTask();
     bool stop_sent = false;
     while (!attempt.verdict && !process_.ended() && !attempt.garbled &&
            !attempt.over_memory_limit && tasks_.state() == Channel::State::kOpen) {
@@ -123,7 +124,9 @@ class Worker {
                     limited ? MemoryWatch::kInterval : SupervisedProcess::kStopCheckInterval);
       if (ready[1].revents != 0) ReadPrinted(attempt.printed);
       if ((ready[0].revents & ~POLLOUT) != 0) ReadMessages(attempt);
-      if (limited && !attempt.verdict && memory.Breached()) attempt.over_memory_limit = true;
+      if (limited && !attempt.verdict && !process_.ended()) {
+        attempt.over_memory_limit = memory_.Breached(process_.supervisor(), memory_limit_);
+      }
     }
     tasks_.Trim();
 
@@ -244,6 +247,7 @@ class Worker {
 
   std::vector<const PluginImage*> images_;  // Those that it has loaded, by their numbers.
   size_t memory_limit_ = SIZE_MAX;
+  MemoryWatch memory_;
   uint64_t serial_ = 0;
 };
 
