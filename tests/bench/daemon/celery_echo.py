@@ -7,9 +7,9 @@ import time
 from celery import Celery
 from celery.result import ResultSet
 
-SOCKET = os.environ["BENCH_REDIS_SOCKET"]
+REDIS = "redis+socket://" + os.environ["BENCH_REDIS_SOCKET"]
 
-app = Celery(broker=f"redis+socket://{SOCKET}", backend=f"socket://{SOCKET}")
+app = Celery(broker=REDIS, backend=REDIS)
 app.conf.update(worker_prefetch_multiplier=128, task_serializer="json", result_expires=None)
 
 
