@@ -5,7 +5,7 @@ import signal
 import socket
 
 import pytest
-from harness import PATIENCE, output_of, wait_until
+from harness import BIN_DIR, PATIENCE, output_of, wait_until
 from raw_grpc import local
 
 
@@ -68,6 +68,19 @@ def test_interrupted_and_queued_tasks_run_after_a_restart(new_daemon, timeout):
     spool.await_state(running, "running")
     spool("task", "cancel", running)
     assert output_of(spool.json("task", "wait", queued)) == b"kept"
+
+
+def test_a_task_that_ignores_its_stop_request_does_not_hold_it_up(new_daemon, tmp_path):
+    plugins = BIN_DIR.parent / "obstacles"
+    daemon = new_daemon("--plugin-dir", plugins, "--drain-timeout", "0s").start()
+    release = tmp_path / "release"
+    task_id = daemon.spool.submit("default", "stubborn", release)
+    daemon.spool.await_state(task_id, "running")
+    assert daemon.stop() == 0
+    assert "a task ignored its stop request" in daemon.log
+
+    release.touch()
+    assert output_of(daemon.start().spool.json("task", "wait", task_id)) == b"let go"
 
 
 def test_clients_that_hang_on_do_not_hold_it_up(new_daemon):

@@ -63,7 +63,8 @@ def test_an_unbounded_queue_has_infinite_capacity(daemon, spool):
 
 @pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool")
 def test_promtool_finds_no_fault(daemon, spool):
-    spool("pool", "create", "timers", "--kind", "scheduled")
+    for kind in "scheduled", "fork-join":
+        spool("pool", "create", kind, "--kind", kind)
     subprocess.run(
         ["promtool", "check", "metrics"], input=daemon.http("/metrics")[1], text=True, check=True
     )
