@@ -13,5 +13,6 @@ long Fib(int n) {
 int main() {
   spool::ThreadPoolExecutor pool({.core_threads = 2, .max_threads = 8, .queue_capacity = 1024});
   spool::ForkJoinPool workers({.parallelism = 2});
-  std::cout << pool.Submit([] { return 42; }).Get() << ' ' << workers.Invoke([] { return Fib(20); });
+  std::cout << pool.Submit([] { return 42; }).Get() << ' '
+            << workers.Invoke([] { return Fib(20); });
 }
