@@ -1,8 +1,8 @@
 // Loops over a range of indices, split in halves by Join.
 //
 // `grain` is the most indices that one call gets. With 0, the parts start large and get smaller
-// wherever workers run out of work. Once a call has thrown, or the task is
-// asked to stop, no more calls start; the loop throws when those under way have ended.
+// wherever workers run out of work. Once a call has thrown, or the task is asked to stop, the parts
+// that wait are skipped, and the loop throws when those under way have ended.
 
 #ifndef SPOOL_PARALLEL_H_
 #define SPOOL_PARALLEL_H_

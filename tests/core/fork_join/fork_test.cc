@@ -172,8 +172,8 @@ int DeepThroughSpawns(int depth) {
   return depth == 0 ? 0 : 1 + Spawn([depth] { return DeepThroughSpawns(depth - 1); }).Get();
 }
 
-// ThreadSanitizer has a limit of its own, of some 65,000 frames.
-#ifdef __SANITIZE_THREAD__
+// ThreadSanitizer has a limit of its own on frames, and AddressSanitizer's frames are large.
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
 constexpr int kDeep = 2'000;
 #else
 constexpr int kDeep = 20'000;
