@@ -115,6 +115,41 @@ TEST_F(ClientTest, ManyThreadsEachGetTheirOwnResults) {
   }
 }
 
+TEST_F(ClientTest, TasksThatDifferOnlyInKeyShareABatchAndKeepTheirKeys) {
+  const auto key = [](int i) { return i % 3 == 1 ? "key " + std::to_string(i) : ""; };
+  std::vector<TaskFuture> futures(300);
+  const TaskOptions held{.delay = 1h, .detach = true};
+  // A stopped daemon answers nothing, so all but the first task gather in one batch.
+  kill(daemon_, SIGSTOP);
+  for (int i = 0; i < 300; ++i) futures[i] = client_->Submit("default", "echo", "", held, key(i));
+  TaskFuture binary = client_->Submit("default", "echo", "", held, "\xff");
+  kill(daemon_, SIGCONT);
+
+  EXPECT_THAT(Text(binary), HasSubstr("UTF-8"));
+  const std::string batch = Stored(futures[1].Id().value()).request_id();
+  for (int i = 1; i < 300; ++i) {
+    const v1::Task task = Stored(futures[i].Id().value());
+    EXPECT_EQ(task.key(), key(i));
+    EXPECT_EQ(task.request_id(), batch);
+  }
+}
+
+TEST_F(ClientTest, AWatchEndsWhenItsReaderSaysSo) {
+  v1::WatchTasksRequest request;
+  request.set_pool("default");
+  std::optional<TaskFuture> task;
+  uint64_t seen = 0;
+  EXPECT_TRUE(client_->admin()
+                  .WatchTasks(request,
+                              [&](const v1::WatchTasksResponse& news) {
+                                if (!task) task = client_->Submit("default", "echo", "");
+                                if (!news.changes().empty()) seen = news.changes(0).id();
+                                return seen == 0;
+                              })
+                  .ok());
+  EXPECT_EQ(seen, task.value().Id().value());
+}
+
 TEST_F(ClientTest, FuturesCompleteThoughNobodyWaits) {
   std::vector<TaskFuture> futures = SubmitMany(10, "default", "echo", "unattended");
   EXPECT_TRUE(Eventually([&] { return futures.back().Ready(); }));

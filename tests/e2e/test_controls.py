@@ -86,6 +86,12 @@ def test_retries_back_off_and_keep_every_attempt(spool, pool):
     assert b"7.1.0" in shown
 
 
+def test_map_reports_the_attempts_of_a_retried_success(spool):
+    args = ("map", "default", "third-time", "--retries", 2, "--backoff", "1ms")
+    tasks = spool.json_lines(*args, stdin=lines("ab"))
+    assert [(task["attempts"], output_of(task)) for task in tasks] == [(3, b"lucky")] * 2
+
+
 def test_a_task_overrides_its_pools_defaults(spool):
     spool("pool", "create", "p", "--retries", 2, "--backoff", "1ms")
     assert spool.json("run", "p", "fail", status=1)["attempts"] == 3

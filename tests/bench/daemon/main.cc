@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
+#include "tests/bench/daemon/controls.h"
 #include "tests/bench/daemon/queue.h"
 
 namespace spool::bench {
@@ -17,7 +18,8 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr char kUsage[] =
     "usage: daemon_bench spool-disk|spool-memory|redis-safe|redis-lossy SOCKET "
-    "(rate SECONDS | latency SECONDS | fill TASKS)";
+    "(rate SECONDS | latency SECONDS | fill TASKS)\n"
+    "       daemon_bench controls-disk|controls-memory SOCKET SHAPE TASKS";
 
 // From the first submission to the last result, in tasks a second.
 double Rate(Queue& queue, Seconds duration) {
@@ -45,6 +47,9 @@ double Measure(const std::vector<std::string>& args) {
   if (args.size() != 4) throw std::invalid_argument(kUsage);
   const std::string& contender = args[0];
   const std::string& workload = args[2];
+  if (contender.starts_with("controls")) {
+    return CostOfControl(args[1], contender == "controls-disk", workload, std::stoull(args[3]));
+  }
   const std::unique_ptr<Queue> queue = contender.starts_with("spool")
                                            ? ConnectToSpool(args[1], contender == "spool-disk")
                                            : ConnectToRedis(args[1], contender == "redis-safe");
