@@ -21,7 +21,7 @@ def squeeze(text):
     return re.sub(" +", " ", text)
 
 
-@pytest.mark.parametrize("title", SECTIONS)
+@pytest.mark.parametrize("title", [title for title in SECTIONS if "```console" in SECTIONS[title]])
 def test_the_section_prints_what_it_shows(title, new_daemon, tmp_path):
     config = tmp_path / "spool.toml"
     config.write_text("".join(blocks(SECTIONS[title], "toml")))
