@@ -50,6 +50,7 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
   static std::shared_ptr<PoolCore> Create(const ThreadPoolOptions& options,
                                           std::unique_ptr<SideWork> side_work = nullptr);
   PoolCore(const ThreadPoolOptions& options, std::unique_ptr<SideWork> side_work);
+  ~PoolCore() override { Unregister(); }
 
   // pool_admission.cc
   Offered Offer(Task& task, std::optional<OnFull> on_full, Priority priority) {
@@ -228,7 +229,7 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
 
   TimePoint stamping_since_;  // The arrival of the queued tasks that carry no time.
   TimerId grow_alarm_;
-  std::optional<TimerQueue> timers_;  // Last, so that its thread is gone before what it uses.
+  std::unique_ptr<TimerQueue> timers_;  // Last, so that its thread is gone before what it uses.
 };
 
 }  // namespace spool::internal

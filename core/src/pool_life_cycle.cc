@@ -163,9 +163,12 @@ void PoolCore::Close() {
   SetPaused(false);
   if (OnOwnThread()) return;
   AwaitTermination(kForever);
+  // Joined after the lock is released. A ticket may keep this object for longer than its clock.
   Thread last;
+  std::unique_ptr<TimerQueue> timers;
   const std::lock_guard lock(mutex_);
   last = std::move(last_ended_);
+  timers = std::move(timers_);
 }
 
 void PoolCore::Worker::AddTallies(PoolStats& stats) const {

@@ -112,7 +112,7 @@ void PoolCore::GrowIfOverdue() {
     if (StartWorker()) return;
     due = After(now, kRetryDelay);
   }
-  if (!timers_) timers_.emplace(clock_);
+  if (!timers_) timers_ = std::make_unique<TimerQueue>(clock_);
   try {
     grow_alarm_ = timers_->Schedule(due, [this] {
       Section section(*this);

@@ -13,8 +13,13 @@ namespace {
 
 // The living holders, spread out so that cancellations in different pools seldom meet.
 struct alignas(kCacheLine) Shard {
+  struct Entry {
+    TaskHolder* holder;  // Valid under the lock.
+    std::weak_ptr<TaskHolder> weak;
+  };
+
   SpinLock mutex;
-  std::map<uint64_t, std::weak_ptr<TaskHolder>> holders;
+  std::map<uint64_t, Entry> holders;
 };
 
 Shard& ShardOf(uint64_t id) {
@@ -22,18 +27,19 @@ Shard& ShardOf(uint64_t id) {
   return (*shards)[id % shards->size()];
 }
 
-std::shared_ptr<TaskHolder> Find(uint64_t id) {
-  Shard& shard = ShardOf(id);
-  const std::lock_guard lock(shard.mutex);
-  const auto found = shard.holders.find(id);
-  return found == shard.holders.end() ? nullptr : found->second.lock();
-}
-
 }  // namespace
 
 void Receipt::Withdraw() const {
   if (place == 0) return;
-  if (const std::shared_ptr<TaskHolder> found = Find(holder)) found->Withdraw(place);
+  Shard& shard = ShardOf(holder);
+  std::unique_lock lock(shard.mutex);
+  const auto found = shard.holders.find(holder);
+  if (found == shard.holders.end()) return;
+  Task task = found->second.holder->TakeQuietly(place);
+  const std::shared_ptr<TaskHolder> pinned = task ? nullptr : found->second.weak.lock();
+  lock.unlock();
+  task.Drop(DropReason::kCancelled);
+  if (pinned != nullptr) pinned->Withdraw(place);
 }
 
 void TaskHolder::Register(const std::shared_ptr<TaskHolder>& holder) {
@@ -41,10 +47,10 @@ void TaskHolder::Register(const std::shared_ptr<TaskHolder>& holder) {
   holder->id_ = ++last_id;
   Shard& shard = ShardOf(holder->id_);
   const std::lock_guard lock(shard.mutex);
-  shard.holders.emplace(holder->id_, holder);
+  shard.holders.emplace(holder->id_, Shard::Entry{holder.get(), holder});
 }
 
-TaskHolder::~TaskHolder() {
+void TaskHolder::Unregister() const {
   Shard& shard = ShardOf(id_);
   const std::lock_guard lock(shard.mutex);
   shard.holders.erase(id_);

@@ -23,15 +23,30 @@ std::vector<uint64_t> TimerHeap::Waiting() {
   return ids;
 }
 
+void TimerHeap::SiftDown(size_t index) {
+  const auto earlier = [](const Entry& a, const Entry& b) {
+    return a.due != b.due ? a.due < b.due : Slab<Task>::Older(a.id, b.id);
+  };
+  for (size_t first; (first = index * kArity + 1) < heap_.size();) {
+    Entry* const children = &heap_[first];
+    Entry* const child =
+        std::min_element(children, children + std::min(kArity, heap_.size() - first), earlier);
+    if (!earlier(*child, heap_[index])) return;
+    std::swap(*child, heap_[index]);
+    index = child - heap_.data();
+  }
+}
+
 void TimerHeap::PopEntry() {
-  std::pop_heap(heap_.begin(), heap_.end(), Later());
+  heap_.front() = heap_.back();
   heap_.pop_back();
+  SiftDown(0);
 }
 
 void TimerHeap::Sweep() {
   std::erase_if(heap_, [this](const Entry& entry) { return tasks_.Find(entry.id) == nullptr; });
   heap_.shrink_to_fit();
-  std::make_heap(heap_.begin(), heap_.end(), Later());
+  for (size_t index = heap_.size() / kArity + 1; index-- > 0;) SiftDown(index);
 }
 
 }  // namespace spool::internal

@@ -1,7 +1,6 @@
 #ifndef SPOOL_CORE_SRC_TIMER_HEAP_H_
 #define SPOOL_CORE_SRC_TIMER_HEAP_H_
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -26,8 +25,12 @@ class TimerHeap {
   // Returns an id, as Slab describes them.
   uint64_t Push(TimePoint due, Task&& task) {
     const auto [id, slot] = tasks_.Add();
-    heap_.push_back({due, id});
-    std::push_heap(heap_.begin(), heap_.end(), Later());
+    size_t hole = heap_.size();
+    heap_.emplace_back();
+    // The newest entry goes behind those that are due at the same time.
+    for (; hole > 0 && due < heap_[Parent(hole)].due; hole = Parent(hole))
+      heap_[hole] = heap_[Parent(hole)];
+    heap_[hole] = {due, id};
     slot = std::move(task);
     return id;
   }
@@ -54,12 +57,11 @@ class TimerHeap {
     uint64_t id;
   };
 
-  struct Later {
-    bool operator()(const Entry& a, const Entry& b) const {
-      return a.due != b.due ? a.due > b.due : Slab<Task>::Older(b.id, a.id);
-    }
-  };
+  // With this many children to a node, a new entry seldom has to move up.
+  static constexpr size_t kArity = 8;
+  static size_t Parent(size_t index) { return (index - 1) / kArity; }
 
+  void SiftDown(size_t index);
   void PopEntry();
   void Sweep();
 

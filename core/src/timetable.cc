@@ -89,7 +89,7 @@ Timetable::Timetable(PoolCore& pool, const ScheduledPoolOptions& options)
       clock_(*options.clock),
       options_(options),
       ticket_(pool.Reserve()),
-      timers_(clock_) {}
+      timers_(std::make_unique<TimerQueue>(clock_)) {}
 
 Scheduled Timetable::AddDelayed(Task& task, Duration delay) {
   const TimePoint now = clock_.Now();
@@ -150,7 +150,7 @@ bool Timetable::Repeat(uint64_t place, Task& task, TimePoint due) {
 
 void Timetable::SetAlarm(TimePoint due) {
   if (due >= alarm_at_) return;
-  const TimerId alarm = timers_.Schedule(due, [weak = weak_from_this()] {
+  const TimerId alarm = timers_->Schedule(due, [weak = weak_from_this()] {
     const std::shared_ptr<Timetable> self = weak.lock();
     if (self == nullptr) return;
     const std::lock_guard lock(self->mutex_);
@@ -158,7 +158,7 @@ void Timetable::SetAlarm(TimePoint due) {
     self->QueueDue(self->clock_.Now());
     self->SetAlarm(self->tasks_.NextDue());
   });
-  timers_.Cancel(std::exchange(alarm_, alarm));
+  timers_->Cancel(std::exchange(alarm_, alarm));
   alarm_at_ = due;
 }
 
@@ -194,6 +194,13 @@ bool Timetable::Withdraw(uint64_t place) {
   departure.task.Drop(DropReason::kCancelled);
   if (departure.stand_in) pool_->Withdraw(departure.stand_in.value);
   return true;
+}
+
+Task Timetable::TakeQuietly(uint64_t place) {
+  const std::lock_guard lock(mutex_);
+  const bool quiet =
+      state_ == PoolState::kRunning && (place & kPeriodicBit) == 0 && !stand_ins_.contains(place);
+  return quiet ? tasks_.Take(place) : Task();
 }
 
 void Timetable::Update(const ScheduledPoolOptions& options, const ThreadPoolOptions& pool_options) {
@@ -270,6 +277,11 @@ void Timetable::Close() {
   // On one of the pool's own threads Close does not wait, and the delayed tasks still need this.
   pool_->NotifyWhenTerminated([self = shared_from_this()] {});
   pool_->Close();
+  if (!pool_->AwaitTermination({})) return;
+  // The timer thread uses the clock, which need not outlive the pool as this object may.
+  std::unique_ptr<TimerQueue> joined;
+  const std::lock_guard lock(mutex_);
+  joined = std::move(timers_);
 }
 
 PoolStats Timetable::Stats() {

@@ -27,11 +27,13 @@ class Timetable final : public TaskHolder, public std::enable_shared_from_this<T
  public:
   static std::shared_ptr<Timetable> Create(PoolCore& pool, const ScheduledPoolOptions& options);
   Timetable(PoolCore& pool, const ScheduledPoolOptions& options);
+  ~Timetable() override { Unregister(); }
 
   Scheduled AddDelayed(Task& task, Duration delay);
   ScheduledFuture<void> AddPeriodic(std::function<void(StopToken)> body,
                                     const Recurrence& recurrence);
   bool Withdraw(uint64_t place) override;
+  Task TakeQuietly(uint64_t place) override;
 
   // Applies `pool_options` to the pool and `options` here, as one change.
   void Update(const ScheduledPoolOptions& options, const ThreadPoolOptions& pool_options);
@@ -85,7 +87,7 @@ class Timetable final : public TaskHolder, public std::enable_shared_from_this<T
   Ticket ticket_;
   TimerId alarm_;
   TimePoint alarm_at_ = TimePoint::max();
-  TimerQueue timers_;
+  std::unique_ptr<TimerQueue> timers_;
 };
 
 }  // namespace spool::internal

@@ -209,6 +209,18 @@ TEST_F(Scheduled, AMillionCancelledTasksGiveTheirMemoryBack) {
   EXPECT_LT(AllocatedBytes(), before + 1'500'000);
 }
 
+TEST(ScheduledPool, LetsGoOfItsClockThoughATaskOutlivesIt) {
+  auto clock = std::make_unique<ManualClock>();
+  std::vector<Task> returned;
+  {
+    ScheduledThreadPoolExecutor pool({.clock = clock.get()});
+    pool.ScheduleAtFixedRate(1s, 1s, [] {});
+    returned = pool.ShutdownNow();
+  }
+  clock.reset();  // A sanitizer reports any later use.
+  EXPECT_EQ(returned.size(), 1);
+}
+
 TEST(ScheduledInRealTime, RunsOfOneTaskNeverOverlap) {
   ScheduledThreadPoolExecutor pool({.core_threads = 4});
   pool.Prestart();

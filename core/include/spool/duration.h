@@ -13,8 +13,8 @@ struct Duration : std::chrono::nanoseconds {
   constexpr Duration() : std::chrono::nanoseconds(0) {}
 
   template <typename Rep, typename Period>
-  constexpr Duration(
-      std::chrono::duration<Rep, Period> other)  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  constexpr Duration(std::chrono::duration<Rep, Period> other)
       : std::chrono::nanoseconds(Saturate(other)) {}
 
  private:

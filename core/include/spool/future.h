@@ -295,13 +295,17 @@ template <typename T, typename F>
 struct Continuation {
   using Result = ContinuationResult<T, F>;
 
+  // The inputs are let go of before the promise is completed. Otherwise this thread might be the
+  // last to hold an exception that another has read, which ThreadSanitizer takes for a race.
   void operator()() {
-    if (source.Status() != FutureStatus::kSucceeded) return Fail([this] { source.Get(); });
+    if (source.Status() != FutureStatus::kSucceeded)
+      return Fail([this] { Future<T>(std::move(source)).Get(); });
     auto apply = [this]() -> Result {
+      F once = std::move(function);
       if constexpr (std::is_void_v<T>) {
-        return function();
+        return once();
       } else {
-        return function(source.Get());
+        return once(source.Get());
       }
     };
     promise.Fulfil(apply);

@@ -41,7 +41,7 @@ class CancelGuard {
   // Last first, or stopping a running task would free its worker to start a queued one.
   ~CancelGuard() {
     for (auto future = futures_.rbegin(); future != futures_.rend(); ++future) {
-      if (!future->Done()) future->Cancel();
+      if (future->Valid() && !future->Done()) future->Cancel();
     }
   }
 
@@ -103,7 +103,7 @@ T InvokeAny(Service& service, Functions&& functions, TimePoint deadline) {
     });
   }
   if (!winner.WaitUntil(deadline)) throw TimeoutError();
-  return winner.Get()->Get();
+  return Future<T>(std::move(*winner.Get())).Get();
 }
 
 }  // namespace spool::internal

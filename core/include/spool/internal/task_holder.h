@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "spool/task.h"
+
 namespace spool::internal {
 
 // Where a future's task waits, so that cancelling the future can free the task's place. It may
@@ -22,13 +24,19 @@ class TaskHolder {
   TaskHolder() = default;
   TaskHolder(const TaskHolder&) = delete;
   TaskHolder& operator=(const TaskHolder&) = delete;
-  virtual ~TaskHolder();
+  virtual ~TaskHolder() = default;
 
+  // Drops the task at `place` as kCancelled. False if it has left.
   virtual bool Withdraw(uint64_t place) = 0;
 
+  // A cheaper way, tried first and under a lock: gives the task up if nothing else follows from
+  // that.
+  virtual Task TakeQuietly(uint64_t /*place*/) { return {}; }
+
  protected:
-  // Lets receipts find `holder` until it is destroyed.
+  // Lets receipts find `holder`, whose destructor must begin with Unregister.
   static void Register(const std::shared_ptr<TaskHolder>& holder);
+  void Unregister() const;
 
   Receipt ReceiptFor(uint64_t place) const { return {.holder = id_, .place = place}; }
 
