@@ -105,7 +105,7 @@ TEST_F(OptionsTest, ReadsAFileFromWindows) {
 TEST_F(OptionsTest, MistakeInTheFileNamesLineAndKey) {
   const std::map<std::string, std::string> mistakes = {
       {"lisen = ':1'", "spool.toml:2: lisen: unknown key; the keys are data-dir, listen"},
-      {"[pools.fast]", "spool.toml:2: pools: unknown key"},
+      {"[pool.fast]", "spool.toml:2: pool: unknown key"},
       {"listen = 7070", "spool.toml:2: listen: expected HOST:PORT in quotes"},
       {"listen = [':1']", "spool.toml:2: listen: expected HOST:PORT in quotes"},
       {"tls-name = ['a', 1]", "spool.toml:2: tls-name: expected NAME in quotes, or a list"},
