@@ -57,6 +57,7 @@ PoolCore::Offered PoolCore::Decide(Section& section, Task& task, std::optional<O
     if (!paused_ && threads_ < MaxThreads() && StartWorker(&task)) return {Admission::kAccepted};
     const OnFull policy = on_full.value_or(options_->on_full);
     if (policy != OnFull::kDiscardOldest || options_->queue_capacity == 0) return {Refusal(policy)};
+    if (queue_.AllOutrank(priority)) return {Admission::kDiscarded};
     if (QueuedTask oldest; queue_.PopOldestOfLowestPriority(oldest)) {
       ++totals_.displaced;
       section.Defer(Dropping(std::move(oldest.task), DropReason::kDiscarded));

@@ -34,6 +34,12 @@ bool TaskQueue::PopOldestOfLowestPriority(QueuedTask& popped) {
   return (lowest.priority > 0 && PopFifo(popped)) || ErasePrioritized(lowest.id, popped);
 }
 
+bool TaskQueue::AllOutrank(Priority priority) {
+  const std::lock_guard lock(front_mutex_);
+  if (Prioritized() > 0 && prioritized_.Lowest().priority <= priority.value) return false;
+  return Size() > Prioritized() ? priority.value < 0 : Prioritized() > 0;
+}
+
 bool TaskQueue::Erase(QueuePlace place, QueuedTask& erased) {
   const std::lock_guard lock(front_mutex_);
   if ((place.value & kPrioritizedBit) == 0) {

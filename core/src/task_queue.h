@@ -69,6 +69,9 @@ class TaskQueue {
   bool PopOldestOfLowestPriority(QueuedTask& popped);
   bool Erase(QueuePlace place, QueuedTask& erased);
 
+  // Whether there are tasks, and each has a priority above this one.
+  bool AllOutrank(Priority priority);
+
   // When the task that has waited longest arrived; the end of time if there is none.
   TimePoint Oldest();
 

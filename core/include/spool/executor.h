@@ -26,7 +26,7 @@ enum class OnFull {
   kAbort,          // Execute throws RejectedError.
   kCallerRuns,     // Execute runs the task itself.
   kDiscard,        // The task is dropped.
-  kDiscardOldest,  // The oldest task of the lowest priority is dropped to make room.
+  kDiscardOldest,  // The oldest task of the lowest priority is dropped, which may be this one.
   kBlock,          // Execute waits for room.
 };
 
@@ -38,7 +38,7 @@ enum class PoolState { kRunning, kShutdown, kStopping, kTerminated };
 enum class Admission : uint8_t {
   kAccepted,    // The task was moved from. Under discard-oldest, another was dropped for it.
   kRejected,    // Full, under abort.
-  kDiscarded,   // Full, under discard: the caller drops it.
+  kDiscarded,   // Full, and the policy chose this task: the caller drops it.
   kCallerRuns,  // Full, under caller-runs: the caller runs it.
   kMustWait,    // Full, under block: see NotifyWhenRoom.
   kShutDown,
