@@ -15,19 +15,19 @@ std::shared_ptr<Batch> Batch::Create(const std::shared_ptr<Pool>& pool, Parts pa
 }
 
 void Batch::Restore(const std::shared_ptr<Pool>& pool, Parts parts,
-                    const std::vector<Outcome>& outcomes,
-                    const std::vector<RetriedAttempt>& retried) {
+                    const Store::UnfinishedBatch& stored) {
   const std::shared_ptr<Batch> batch = Create(pool, std::move(parts));
   const BatchHeader& header = batch->header_;
-  batch->ledger_ = Ledger(header.count, outcomes);
+  batch->ledger_ = Ledger(header.count, stored.outcomes);
   batch->stored_ = true;
   batch->ticket_ = pool->executor().Reserve();
-  for (const Outcome& outcome : outcomes) {
+  for (const Outcome& outcome : stored.outcomes) {
     batch->slots_[outcome.index] = {.finished = true, .recorded = true};
   }
-  for (const RetriedAttempt& attempt : retried) {
+  for (const RetriedAttempt& attempt : stored.retried) {
     batch->retries_[attempt.task - header.first_id].attempts.push_back(attempt);
   }
+  for (const TaskId id : stored.marks.started) batch->slots_[id - header.first_id].began = true;
   const Waits waits = batch->SharedWaits() | kDelay;
   for (uint32_t index = 0; index < header.count; ++index) {
     if (batch->slots_[index].finished) continue;
@@ -35,6 +35,7 @@ void Batch::Restore(const std::shared_ptr<Pool>& pool, Parts parts,
     const Lock lock(batch->mutex_);
     if (batch->retries_.contains(index)) batch->WaitAgain(index, kBackoff);
   }
+  for (const TaskId id : stored.marks.stopped) batch->Cancel({id, 1});
   batch->ArmSharedWaits();
 }
 
@@ -51,6 +52,8 @@ Batch::Batch(std::shared_ptr<Pool> pool, Parts parts)
       places_(header_.count) {}
 
 bool Batch::durable() const { return pool_->recorder().store().durable(); }
+
+bool Batch::delayed() const { return header_.options.due > pool_->context().Now(); }
 
 Batch::Admitted Batch::Admit(std::optional<OnFull> policy) {
   ExecutorService& executor = pool_->executor();
@@ -161,7 +164,7 @@ bool Batch::Cancel(IdRange tasks) {
   bool running = false;
   for (const Attempt* attempt : attempts_) {
     if (!slots_[attempt->index].cancelled || !tasks.Contains(ids_.first + attempt->index)) continue;
-    attempt->stop.RequestStop(StopReason::kCancelled);
+    StopAttempt(*attempt, StopReason::kCancelled);
     running = true;
   }
   EndEarly(std::move(lock), marked);
@@ -172,7 +175,7 @@ void Batch::Expire() {
   std::vector<uint32_t> marked;
   Lock lock(mutex_);
   for (uint32_t index = 0; index < header_.count; ++index) {
-    if (slots_[index].state == TaskState::kRunning || AttemptsMade(index) > 0) continue;
+    if (slots_[index].began) continue;
     marked.push_back(index);
     slots_[index].expired = true;
   }
@@ -195,11 +198,17 @@ void Batch::EndEarly(Lock lock, const std::vector<uint32_t>& marked) {
 void Batch::StopTasks() {
   Lock lock(mutex_);
   stopping_ = true;
-  for (const Attempt* attempt : attempts_) attempt->stop.RequestStop(StopReason::kShutdown);
+  for (const Attempt* attempt : attempts_) StopAttempt(*attempt, StopReason::kShutdown);
   for (uint32_t index = 0; index < header_.count; ++index) {
     if (slots_[index].waits != 0) FinishUnstarted(index, TaskState::kReturned);
   }
   Publish(std::move(lock));
+}
+
+// The request is stored, so that a restart does not run the task again.
+void Batch::StopAttempt(const Attempt& attempt, StopReason reason) {
+  attempt.stop.RequestStop(reason);
+  ledger_.marks().stopped.push_back(ids_.first + attempt.index);
 }
 
 bool Batch::FinishIfMarked(uint32_t index) {

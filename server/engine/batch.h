@@ -56,8 +56,7 @@ class Batch final : public Recorder::Source, public std::enable_shared_from_this
 
   // Puts the unfinished tasks of a stored batch back into their pool.
   static void Restore(const std::shared_ptr<Pool>& pool, Parts parts,
-                      const std::vector<Outcome>& outcomes,
-                      const std::vector<RetriedAttempt>& retried);
+                      const Store::UnfinishedBatch& stored);
 
   Batch(std::shared_ptr<Pool> pool, Parts parts);
 
@@ -93,6 +92,12 @@ class Batch final : public Recorder::Source, public std::enable_shared_from_this
 
   // What ShutdownNow means for the tasks that the executor does not hold.
   void StopTasks();
+
+  // Its pool is being deleted: tells those who wait for its tasks that these were cancelled.
+  void DismissWatchers();
+
+  // Whether it is held until some time to come.
+  bool delayed() const;
 
   // The rest see a task from when it is stored until its outcome is.
 
@@ -134,6 +139,7 @@ class Batch final : public Recorder::Source, public std::enable_shared_from_this
     Waits waits = 0;
     uint8_t queueings = 0;  // Tells its latest place in the queue from an earlier one.
     bool cancelled : 1 = false;
+    bool began : 1 = false;    // It met its deadline to start.
     bool expired : 1 = false;  // It missed its deadline to start.
     bool rated : 1 = false;    // The rate limiter knows of it.
     bool finished : 1 = false;
@@ -182,6 +188,7 @@ class Batch final : public Recorder::Source, public std::enable_shared_from_this
   void EndEarly(Lock lock, const std::vector<uint32_t>& marked);
   void Publish(Lock lock);
   // These need the mutex.
+  void StopAttempt(const Attempt& attempt, StopReason reason);
   bool FinishIfMarked(uint32_t index);
   void FinishUnstarted(uint32_t index, TaskState state, std::string error = "");
   void Finish(const Outcome& outcome, std::string& payload, const std::string* version);

@@ -169,7 +169,7 @@ void Batch::AddDetails(TaskInfo& task, size_t inline_limit) const {
 
 Subscription Batch::Watch(TaskId id, size_t inline_limit, std::function<void(TaskInfo)> done) {
   const Lock lock(mutex_);
-  if (!Visible(id)) return nullptr;
+  if (!Visible(id) || pool_->forgotten()) return nullptr;
   const uint32_t index = id - ids_.first;
   // Clients that poll a long task with short deadlines must not pile up.
   for (auto last = watchers_.upper_bound(index);
@@ -179,6 +179,20 @@ Subscription Batch::Watch(TaskId id, size_t inline_limit, std::function<void(Tas
   auto watcher = std::make_shared<Watcher>(Watcher{inline_limit, std::move(done)});
   watchers_.emplace(index, watcher);
   return watcher;
+}
+
+void Batch::DismissWatchers() {
+  Lock lock(mutex_);
+  const auto watchers = std::exchange(watchers_, {});
+  lock.unlock();
+  for (const auto& [index, weak] : watchers) {
+    const std::shared_ptr<Watcher> watcher = weak.lock();
+    if (!watcher) continue;
+    TaskInfo task = Describe(header_, index);
+    task.state = TaskState::kCancelled;
+    task.error = "its pool was deleted";
+    watcher->done(std::move(task));
+  }
 }
 
 std::vector<bool> Batch::Follow(std::shared_ptr<SubmissionObserver> observer) {

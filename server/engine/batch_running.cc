@@ -58,7 +58,12 @@ void Batch::Run(uint32_t index, bool by_caller) {
   attempt.number = AttemptsMade(index) + 1;
   attempts_.push_back(&attempt);
   SetState(index, TaskState::kRunning);
-  lock.unlock();
+  if (header_.options.start_by && !slots_[index].began) {
+    slots_[index].began = true;
+    ledger_.marks().started.push_back(ids_.first + index);
+    Publish(std::move(lock));
+  }
+  lock = {};
 
   // A thread runs one task at a time, so small results can share one buffer.
   thread_local std::string output;
@@ -66,7 +71,7 @@ void Batch::Run(uint32_t index, bool by_caller) {
   const Verdict verdict = Invoke(attempt, output);
   const WallTime now = pool_->context().Now();
 
-  lock.lock();
+  lock = Lock(mutex_);
   std::erase(attempts_, &attempt);
   Conclude(attempt, verdict, now, output);
   Publish(std::move(lock));
@@ -78,7 +83,7 @@ bool Batch::MayStart(const Attempt& attempt) {
   const uint32_t index = attempt.index;
   Slot& slot = slots_[index];
   const TaskOptions& options = header_.options;
-  if (options.start_by && attempt.started > *options.start_by && AttemptsMade(index) == 0) {
+  if (options.start_by && attempt.started > *options.start_by && !slot.began) {
     slot.expired = true;  // The timer is on its way.
   }
   if (FinishIfMarked(index)) return false;

@@ -63,7 +63,7 @@ void Batch::StopWaiting(uint32_t index) {
 void Batch::ArmSharedWaits() {
   Context& context = pool_->context();
   const TaskOptions& options = header_.options;
-  const bool due = options.due <= context.Now();
+  const bool due = !delayed();
   {
     const Lock lock(mutex_);
     if (options.start_by) {

@@ -5,6 +5,7 @@
 #include <thread>
 #include <utility>
 
+#include "server/engine/batch.h"
 #include "server/engine/janitor.h"
 #include "server/status_macros.h"
 
@@ -76,10 +77,12 @@ bool Engine::Idle() {
     const PoolStats stats = executor.Stats();
     return stats.active == 0 && (stats.paused || stats.queued == 0);
   };
-  const auto pools = pools_.All();
-  return idle(context_.callers()) && std::all_of(pools.begin(), pools.end(), [&](const auto& pool) {
-           return idle(pool->executor());
-         });
+  // What a memory pool leaves is lost, so its tasks that wait for a key or a rate count too.
+  const auto settled = [&](const std::shared_ptr<Pool>& pool) {
+    return idle(pool->executor()) && (pool->executor().Stats().paused ||
+                                      std::ranges::all_of(pool->Batches(), &Batch::delayed));
+  };
+  return idle(context_.callers()) && std::ranges::all_of(pools_.All(), settled);
 }
 
 bool Engine::Stop() {

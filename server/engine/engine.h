@@ -35,7 +35,8 @@ class Engine {
   // Refuses submissions, and starts no more tasks of disk pools.
   void BeginDrain();
 
-  // Waits for running tasks, and for the queues of memory pools. False if the time ran out.
+  // Waits for running tasks, and for all but the delayed ones of memory pools. False if the time
+  // ran out.
   bool AwaitIdle(Duration timeout);
 
   // Interrupts what still runs, which will run again at the next start, and makes the last commit.

@@ -28,6 +28,7 @@ void LedgerEntry::Write(const BatchHeader& batch, const BatchBody& body, WallTim
   if (erases_body) writer.EraseBody(batch.first_id);
   for (const OutcomeBlock& block : blocks) writer.AddOutcomes(batch.first_id, block);
   for (const RetriedAttempt& attempt : retried) writer.AddAttempt(attempt);
+  if (!marks.empty() && !finishes_batch) writer.AddMarks(batch.first_id, marks);
 }
 
 Ledger::Ledger(uint32_t count, const std::vector<Outcome>& stored)
@@ -66,7 +67,8 @@ void Ledger::Add(const Outcome& outcome, std::string& payload, const std::string
 LedgerEntry Ledger::TakeEntry(bool durable) {
   LedgerEntry entry{.adds_batch = !batch_taken_,
                     .blocks = std::exchange(blocks_, {}),
-                    .retried = std::exchange(retried_, {})};
+                    .retried = std::exchange(retried_, {}),
+                    .marks = std::exchange(marks_, {})};
   if (entry.adds_batch) entry.counts.accepted = count_;
   for (const OutcomeBlock& block : entry.blocks) {
     taken_ += block.outcomes.size();

@@ -21,6 +21,7 @@ struct LedgerEntry {
   bool finishes_batch = false;
   std::vector<OutcomeBlock> blocks;
   std::vector<RetriedAttempt> retried;
+  Marks marks;
   TaskCounts counts;
 
   void Write(const BatchHeader& batch, const BatchBody& body, WallTime now,
@@ -43,14 +44,15 @@ class Ledger {
   // Takes the payload's buffer if it is large. `version` is null if no plugin gave one.
   void Add(const Outcome& outcome, std::string& payload, const std::string* version);
   void Add(const RetriedAttempt& attempt) { retried_.push_back(attempt); }
+  Marks& marks() { return marks_; }
 
   // How soon the next entry should be written. It only rises, until the entry is taken.
   enum class Due : uint8_t { kNot, kSoon, kNow };
   Due due() const {
     if (!sealed_) return Due::kNot;
     if (!blocks_.empty() || !retried_.empty()) return Due::kNow;
-    if (batch_taken_) return Due::kNot;
-    return ids_awaited_ ? Due::kNow : Due::kSoon;
+    if (!batch_taken_ && ids_awaited_) return Due::kNow;
+    return !batch_taken_ || !marks_.empty() ? Due::kSoon : Due::kNot;
   }
 
   LedgerEntry TakeEntry(bool durable);
@@ -66,6 +68,7 @@ class Ledger {
   std::vector<OutcomeBlock> blocks_;
   const std::string* version_ = nullptr;  // The last block's.
   std::vector<RetriedAttempt> retried_;
+  Marks marks_;
 };
 
 }  // namespace spool::server

@@ -23,6 +23,7 @@
 #include "server/engine/recorder.h"
 #include "server/engine/request_claims.h"
 #include "server/engine/store.h"
+#include "server/engine/turnstile.h"
 #include "spool/executor.h"
 
 namespace spool::server {
@@ -42,6 +43,13 @@ class Pool {
   ExecutorService& executor() const { return *executor_; }
   Quota& input_budget() { return input_budget_; }
   Quota& waiting_places() { return waiting_places_; }
+  // Submissions that are held, by what they lack.
+  struct Held {
+    Turnstile for_queue;
+    Turnstile for_budget;
+    Turnstile for_waiting_list;
+  };
+  Held& held() { return held_; }
   RequestClaims& claims() { return claims_; }
   KeyLines& key_lines() { return key_lines_; }
   RateLimiter& rate_limiter() { return *rate_limiter_; }
@@ -92,6 +100,7 @@ class Pool {
   Recorder& recorder_;
   Quota input_budget_;
   Quota waiting_places_;
+  Held held_;
   RequestClaims claims_;
   KeyLines key_lines_;
   const std::shared_ptr<RateLimiter> rate_limiter_;

@@ -74,7 +74,7 @@ absl::Status PoolRegistry::RestorePool(const PoolRecord& record) {
                     .input_bytes = pool->input_budget().Force(body->inputs.data().size()),
                     .type = context_.FindType(header.type).value_or(nullptr),
                     .dependencies = dependencies},
-                   stored.outcomes, stored.retried);
+                   stored);
   };
   SPOOL_RETURN_IF_ERROR(store.ForEachUnfinished(record.name, restore));
   if (unfinished > 0) spdlog::info("pool {}: resuming {} stored tasks", record.name, unfinished);
@@ -175,6 +175,8 @@ absl::Status PoolRegistry::Delete(const std::string& name, bool force) {
   // The record goes last, so that a crash on the way leaves a pool that can be deleted again. An
   // earlier pool of this name may have left results in the other store.
   pool.Forget();
+  // Dependants in other pools are ended now, and so stored no later than their cause is erased.
+  for (const auto& batch : pool.Batches()) batch->DismissWatchers();
   for (const Storage storage : kStorages) {
     SPOOL_RETURN_IF_ERROR(context_.recorder(storage).CommitInSteps(
         [&](StoreWriter& writer) { return writer.EraseBatches(name, std::nullopt); }));
@@ -243,8 +245,8 @@ absl::StatusOr<PoolRegistry::Stopped> PoolRegistry::ChangeLocked(Pool& pool, con
     spdlog::info("pool {}: shutting down", pool.name());
     hooks_.on_shutdown(pool.name());
   }
-  // The stored state already seals the fate of these tasks; this lets the answer count them.
-  if (!returned.empty()) pool.recorder().Commit([](StoreWriter&) {}).IgnoreError();
+  // The stored state already keeps these tasks from running; this lets the answer count them.
+  if (record.state == PoolState::kStopping) pool.recorder().Flush().IgnoreError();
   return Stopped{pool.Info(), std::move(returned)};
 }
 

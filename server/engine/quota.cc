@@ -19,6 +19,7 @@ void Quota::SetLimit(size_t limit) {
   {
     const std::lock_guard lock(mutex_);
     limit_ = limit;
+    ++version_;
     woken.swap(waiters_);
   }
   for (const Waiter& waiter : woken) waiter.wake();
@@ -46,9 +47,9 @@ void Quota::Take(size_t amount) {
   used_ += amount;
 }
 
-void Quota::NotifyWhenFree(size_t amount, std::function<void()> wake) {
+void Quota::NotifyWhenFree(size_t amount, uint64_t seen, std::function<void()> wake) {
   std::unique_lock lock(mutex_);
-  if (amount > Free()) {
+  if (amount > Free() && version_ == seen) {
     waiters_.push_back({amount, std::move(wake)});
     return;
   }

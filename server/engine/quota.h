@@ -3,7 +3,9 @@
 #ifndef SPOOL_SERVER_ENGINE_QUOTA_H_
 #define SPOOL_SERVER_ENGINE_QUOTA_H_
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <mutex>
 #include <utility>
@@ -58,8 +60,11 @@ class Quota {
   void Take(size_t amount);
   void GiveBack(size_t amount);
 
-  // Calls `wake` once, when `amount` is free or the limit is next set. It must not block.
-  void NotifyWhenFree(size_t amount, std::function<void()> wake);
+  // Changes whenever the limit is set.
+  uint64_t version() const { return version_; }
+
+  // Calls `wake` once, when `amount` is free or the version is no longer `seen`. It must not block.
+  void NotifyWhenFree(size_t amount, uint64_t seen, std::function<void()> wake);
 
  private:
   struct Waiter {
@@ -72,6 +77,7 @@ class Quota {
   mutable std::mutex mutex_;
   size_t limit_ = 0;
   size_t used_ = 0;
+  std::atomic<uint64_t> version_ = 0;
   std::vector<Waiter> waiters_;
 };
 

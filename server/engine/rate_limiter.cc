@@ -26,6 +26,12 @@ void RateLimiter::SetRate(std::optional<double> rate) {
   Arm();
 }
 
+bool RateLimiter::backed_up() {
+  if (!limited()) return false;
+  const std::lock_guard lock(mutex_);
+  return !waiting_.empty();
+}
+
 bool RateLimiter::TryStart(Rank task, std::function<void()> requeue) {
   const std::lock_guard lock(mutex_);
   const bool its_turn = requeued_.erase(task) > 0;

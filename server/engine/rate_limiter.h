@@ -39,6 +39,9 @@ class RateLimiter : public std::enable_shared_from_this<RateLimiter> {
   void SetRate(std::optional<double> rate);
   bool limited() const { return limited_.load(std::memory_order_relaxed); }
 
+  // Whether tasks are waiting for their turn.
+  bool backed_up();
+
   // True if the task may start now. If not, `requeue` is called later, on the timer thread, and the
   // task must ask again when a worker next takes it.
   bool TryStart(Rank task, std::function<void()> requeue);

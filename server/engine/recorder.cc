@@ -118,14 +118,21 @@ void Recorder::CommitAll() {
   const std::vector<Command> commands = TakeCommands();
   const size_t retried = uncommitted_.size();
   TakeChanges();
-  const absl::Status status = store_.Transact([&](StoreWriter& writer) {
-    for (const Command& command : commands) command.write(writer);
+  bool reached_changes = false;
+  const auto write_changes = [&](StoreWriter& writer) {
+    reached_changes = true;
     for (const auto& change : uncommitted_) change->Write(writer);
     // A short task finishes while its batch is being written. A second look saves it a sync.
     const size_t written = uncommitted_.size();
     TakeChanges();
     for (size_t i = written; i < uncommitted_.size(); ++i) uncommitted_[i]->Write(writer);
+  };
+  const absl::Status commands_status = store_.Transact([&](StoreWriter& writer) {
+    for (const Command& command : commands) command.write(writer);
+    write_changes(writer);
   });
+  // A command that met a damaged row must not take other clients' tasks down with it.
+  const absl::Status status = reached_changes ? commands_status : store_.Transact(write_changes);
 
   if (status.ok()) {
     // Whoever hears of this commit may submit at once, and must not find the store still failing.
@@ -138,7 +145,7 @@ void Recorder::CommitAll() {
     for (const auto& change : uncommitted_) change->Failed(status);
   }
   for (const Command& command : commands) {
-    if (command.done) command.done(status);
+    if (command.done) command.done(commands_status);
   }
 }
 

@@ -49,6 +49,9 @@ class Recorder {
 
   // Tries `write` once, and waits until it has committed, along with all that came before it.
   absl::Status Commit(Write write);
+  absl::Status Flush() {
+    return Commit([](StoreWriter&) {});
+  }
 
   // Commits `step` again and again, for as long as it returns true.
   absl::Status CommitInSteps(const std::function<bool(StoreWriter&)>& step);

@@ -8,7 +8,7 @@ namespace {
 const char* WhyItNeverRan(TaskState state) {
   switch (state) {
     case TaskState::kCancelled:
-      return "cancelled while it was queued or waiting";
+      return "cancelled before it could finish";
     case TaskState::kTimedOut:
       return "not started by its deadline";
     case TaskState::kDiscarded:

@@ -17,6 +17,9 @@
 
 namespace spool::server {
 
+// The request id of a replay is this and its original's id.
+inline constexpr std::string_view kReplayPrefix = "spool/retry/";
+
 struct BatchHeader {
   TaskId first_id = 0;
   uint32_t count = 0;
@@ -46,6 +49,14 @@ struct BatchBody {
     return {inputs.Slice(first, count), keys.size() == 0 ? Inputs() : keys.Slice(first, count),
             after};
   }
+};
+
+// What must be known after a restart about tasks that were running.
+struct Marks {
+  std::vector<TaskId> started;  // Of those that have a deadline to start.
+  std::vector<TaskId> stopped;  // A client has asked them to stop.
+
+  bool empty() const { return started.empty() && stopped.empty(); }
 };
 
 // A task's payload is its result if it succeeded, and otherwise its error's message.

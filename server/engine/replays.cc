@@ -23,7 +23,9 @@ constexpr size_t kPageTasks = 1'000;
 constexpr size_t kListedInputBytes = 16 * kKiB;
 constexpr std::chrono::milliseconds kStopCheck{100};
 
-std::string RequestIdFor(TaskId original) { return absl::StrCat("spool/retry/", original); }
+std::string RequestIdFor(TaskId original) {
+  return absl::StrCat(std::string(kReplayPrefix), original);
+}
 
 class IdObserver final : public SubmissionObserver {
  public:

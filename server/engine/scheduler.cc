@@ -63,17 +63,19 @@ class Scheduler::RunObserver final : public SubmissionObserver {
     if (ReasonOf(why) != Reason::kDraining) OnLost(why);
   }
   void OnOutcomes(const BatchHeader& batch, const OutcomeBlock& block) override {
-    Finish(batch.first_id, block.outcomes.front().state);
+    const Outcome& outcome = block.outcomes.front();
+    // A run that had ended before a crash does not stand for the times that were missed since.
+    Finish(outcome.finished < submitted_ ? batch.submitted : submitted_, batch.first_id,
+           outcome.state);
   }
   void OnLost(const absl::Status& why) override {
     spdlog::debug("a scheduled run was missed: {}", std::string(why.message()));
-    Finish(0, std::nullopt);
+    Finish(submitted_, 0, std::nullopt);
   }
 
  private:
-  void Finish(TaskId id, std::optional<TaskState> state) {
-    if (const auto schedule = schedule_.lock())
-      scheduler_.Finished(schedule, submitted_, id, state);
+  void Finish(WallTime submitted, TaskId id, std::optional<TaskState> state) {
+    if (const auto schedule = schedule_.lock()) scheduler_.Finished(schedule, submitted, id, state);
   }
 
   Scheduler& scheduler_;

@@ -53,6 +53,9 @@ class StoreWriter {
   virtual void AddOutcomes(TaskId batch, const OutcomeBlock& block) = 0;
   virtual void AddAttempt(const RetriedAttempt& attempt) = 0;
 
+  // They go when the batch is finished.
+  virtual void AddMarks(TaskId batch, const Marks& marks) = 0;
+
   // Drops the results of those tasks that have succeeded.
   virtual void Release(IdRange tasks) = 0;
 
@@ -83,6 +86,7 @@ class Store {
     BatchBody body;
     std::vector<Outcome> outcomes;
     std::vector<RetriedAttempt> retried;
+    Marks marks;
   };
 
   virtual ~Store() = default;

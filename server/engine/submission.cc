@@ -16,7 +16,6 @@ Submission::Submission(PoolRegistry& pools, SubmitSpec spec,
     : pools_(pools),
       context_(pools.context()),
       spec_(std::move(spec)),
-
       observer_(std::move(observer)),
       todo_{{.count = spec_.count()}} {}
 
@@ -53,22 +52,36 @@ absl::Status Submission::CheckInputSize(size_t bytes) const {
                                  : absl::StrCat("the pool's input_budget of ", budget, " bytes")));
 }
 
-absl::Status Submission::CheckOpen() const {
+absl::Status Submission::CheckOpen() {
+  budget_version_ = pool_->input_budget().version();
+  waiting_list_version_ = pool_->waiting_places().version();
   SPOOL_RETURN_IF_ERROR(context_.CheckNotDraining());
   if (!pool_->accepting()) return pool_->ShutDownError();
   return pool_->recorder().Health();
 }
 
+bool Submission::RepeatsRequest() const {
+  const auto earlier = pool_->recorder().store().FindRequest(pool_->name(), spec_.request_id);
+  return earlier.ok() && !earlier->empty();
+}
+
 void Submission::ReserveForUpload() {
   const size_t bytes = spec_.announced_bytes.value();
-  if (const absl::Status status = CheckInputSize(bytes); !status.ok()) return GiveUp(status);
-  // All of it at once: uploads that each held a part could wait for each other for ever.
-  upload_bytes_ = pool_->input_budget().TakeUpTo(bytes);
-  if (upload_bytes_.amount() == bytes) return observer_->OnReadyForInput();
-  upload_bytes_ = {};
-  if (const absl::Status status = CheckOpen(); !status.ok()) return GiveUp(status);
-  if (!Blocks(pool_->settings())) return GiveUp(BudgetIsFull());
-  pool_->input_budget().NotifyWhenFree(bytes, Resume(&Submission::ReserveForUpload));
+  // A repeat needs no room, and must not be refused as if its task had never been accepted.
+  if (bytes > kMaxInputBytes || !RepeatsRequest()) {
+    absl::Status status = CheckOpen();
+    status.Update(CheckInputSize(bytes));
+    if (!status.ok()) return GiveUp(status);
+    // All of it at once: uploads that each held a part could wait for each other for ever.
+    upload_bytes_ = pool_->input_budget().TakeUpTo(bytes);
+    if (upload_bytes_.amount() < bytes) {
+      upload_bytes_ = {};
+      if (AwaitBudget(bytes, &Submission::ReserveForUpload) == Step::kGoOn) Admit();
+      return;
+    }
+  }
+  place_.Leave();
+  observer_->OnReadyForInput();
 }
 
 void Submission::ClaimRequestId() {
@@ -126,6 +139,7 @@ void Submission::Admit() {
   }
   // The caller may keep this object until the outcomes are in, and must not keep these with it.
   upload_bytes_ = {};
+  place_.Leave();
   claim_ = nullptr;
   body_ = nullptr;
   observer_->OnAdmitted();
@@ -142,22 +156,29 @@ Submission::Step Submission::AdmitSome(Span span) {
                            ? std::move(upload_bytes_)
                            : budget.TakeUpTo(body_->inputs.Bytes(span.first, span.count));
   span.count = body_->inputs.CountWithin(span.first, span.count, bytes.amount());
-  if (span.count > 0) {
-    return AdmitBatch(span, std::move(bytes), pool_->settings());
-  }
+  if (span.count > 0) return AdmitBatch(span, std::move(bytes), pool_->settings());
   bytes = {};
-  if (Blocks(pool_->settings())) {
-    budget.NotifyWhenFree(first_bytes, Resume(&Submission::Admit));
-    return Step::kWait;
+  return AwaitBudget(first_bytes, &Submission::Admit);
+}
+
+Submission::Step Submission::AwaitBudget(size_t bytes, void (Submission::*next)()) {
+  if (!Blocks(pool_->settings())) {
+    // A smaller input after it may still fit.
+    RefuseNext(1, Full("its input budget", "input_budget"));
+    return Step::kGoOn;
   }
-  RefuseNext(1, BudgetIsFull());  // A smaller input after it may still fit.
-  return Step::kGoOn;
+  if (place_.Reach(pool_->held().for_budget, Resume(next))) {
+    pool_->input_budget().NotifyWhenFree(bytes, budget_version_, Resume(next));
+  }
+  return Step::kWait;
 }
 
 Submission::Step Submission::AdmitBatch(Span span, Quota::Share bytes,
                                         const PoolSettings& settings) {
   // Tasks that the rate limit holds back leave the queue for the waiting list.
-  if (settings.rate && !pool_->waiting_places().HasRoom()) return WaitingListIsFull(settings);
+  if (pool_->rate_limiter().backed_up() && !pool_->waiting_places().HasRoom()) {
+    return WaitingListIsFull(settings);
+  }
 
   // A batch keeps all its inputs for as long as it lives, so it is made no larger than the room
   // that there seems to be. That is only a guess: the executor decides.
@@ -165,9 +186,12 @@ Submission::Step Submission::AdmitBatch(Span span, Quota::Share bytes,
   const auto fit = [&](size_t capacity, size_t used) {
     span.count = std::clamp<size_t>(capacity - std::min(capacity, used), 1, span.count);
   };
-  if (options_.due || (dependencies_ && !dependencies_->met())) {
+  const bool all_wait = options_.due || (dependencies_ && !dependencies_->met());
+  if (all_wait || options_.has_keys) {
     fit(settings.waiting_capacity.value(), pool_->waiting_places().used());
-  } else if (span.count > 1 && policy != OnFull::kDiscard && policy != OnFull::kDiscardOldest) {
+  }
+  if (!all_wait && span.count > 1 && policy != OnFull::kDiscard &&
+      policy != OnFull::kDiscardOldest) {
     fit(settings.queue_capacity.value(), pool_->executor().Stats().queued);
   }
   const std::shared_ptr<Batch> batch = MakeBatch(span, std::move(bytes));
@@ -183,10 +207,13 @@ Submission::Step Submission::AdmitBatch(Span span, Quota::Share bytes,
     case Admission::kDiscarded:
       break;
     case Admission::kCallerRuns:
+      place_.Leave();
       batch->RunForCaller(queued, Resume(&Submission::Admit));
       return Step::kWait;
     case Admission::kMustWait:
-      pool_->executor().NotifyWhenRoom(Resume(&Submission::Admit));
+      if (place_.Reach(pool_->held().for_queue, Resume(&Submission::Admit))) {
+        pool_->executor().NotifyWhenRoom(Resume(&Submission::Admit));
+      }
       return Step::kWait;
     case Admission::kRejected:
       // The rest arrived at the same moment, and so meet the same full pool.
@@ -203,7 +230,9 @@ Submission::Step Submission::AdmitBatch(Span span, Quota::Share bytes,
 
 Submission::Step Submission::WaitingListIsFull(const PoolSettings& settings) {
   if (!Blocks(settings)) return RefuseRest(Full("its waiting list", "waiting_capacity"));
-  pool_->waiting_places().NotifyWhenFree(1, Resume(&Submission::Admit));
+  if (place_.Reach(pool_->held().for_waiting_list, Resume(&Submission::Admit))) {
+    pool_->waiting_places().NotifyWhenFree(1, waiting_list_version_, Resume(&Submission::Admit));
+  }
   return Step::kWait;
 }
 
@@ -242,8 +271,6 @@ absl::Status Submission::Full(const char* what, const char* setting) const {
                 absl::StrCat("pool ", Quoted(spec_.pool), " is full, with no room in ", what,
                              ": try again later, wait for room, or raise its ", setting));
 }
-
-absl::Status Submission::BudgetIsFull() const { return Full("its input budget", "input_budget"); }
 
 void Submission::Consume(uint32_t count) {
   Span& span = todo_.back();

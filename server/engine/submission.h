@@ -45,7 +45,8 @@ class Submission : public std::enable_shared_from_this<Submission> {
 
   absl::Status Check();
   absl::Status CheckInputSize(size_t bytes) const;
-  absl::Status CheckOpen() const;
+  absl::Status CheckOpen();
+  bool RepeatsRequest() const;
   void ReserveForUpload();
   void ClaimRequestId();
   absl::Status AnswerRepeat();
@@ -54,12 +55,12 @@ class Submission : public std::enable_shared_from_this<Submission> {
   Step AdmitSome(Span span);
   Step AdmitBatch(Span span, Quota::Share bytes, const PoolSettings& settings);
   Step WaitingListIsFull(const PoolSettings& settings);
+  Step AwaitBudget(size_t bytes, void (Submission::*next)());
   std::shared_ptr<Batch> MakeBatch(Span span, Quota::Share bytes);
 
   bool Blocks(const PoolSettings& settings) const;
 
   absl::Status Full(const char* what, const char* setting) const;
-  absl::Status BudgetIsFull() const;
 
   void Consume(uint32_t count);
   void RefuseNext(uint32_t count, const absl::Status& why);
@@ -83,6 +84,10 @@ class Submission : public std::enable_shared_from_this<Submission> {
   uint64_t digest_ = 0;
   RequestClaims::Claim claim_;
   Quota::Share upload_bytes_;
+  Turnstile::Place place_;
+  // Of the pool's quotas, from before it was last found open: a later change must end a wait.
+  uint64_t budget_version_ = 0;
+  uint64_t waiting_list_version_ = 0;
   std::vector<Span> todo_;  // The next to be admitted is last.
 };
 

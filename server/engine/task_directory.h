@@ -40,7 +40,8 @@ class TaskDirectory {
   Subscription Wait(TaskId id, size_t inline_limit,
                     std::function<void(absl::StatusOr<TaskInfo>)> done);
 
-  // Returns whether any of the tasks was running, and so has only been asked to stop.
+  // Returns whether any of the tasks was running, and so has only been asked to stop. That request
+  // outlasts a restart once the disk has been flushed.
   bool Cancel(IdRange tasks);
 
   // Takes effect with the next commit, within a second.

@@ -103,6 +103,7 @@ void Reader::ForEachUnfinished(const std::string& pool,
       std::ranges::copy(row.block.outcomes, std::back_inserter(batch.outcomes));
     }
     if (header.options.retries > 0) batch.retried = Attempts(header.ids());
+    batch.marks = ReadMarks(header);
     visit(std::move(batch));
   }
 }
@@ -235,6 +236,22 @@ std::vector<RetriedAttempt> Reader::Attempts(IdRange tasks) {
               attempt.finished, attempt.retry_at);
   }
   return attempts;
+}
+
+Marks Reader::ReadMarks(const BatchHeader& batch) {
+  Marks marks;
+  Rows rows = database_.Query("SELECT started, stopped FROM marks WHERE batch = ?", batch.first_id);
+  const auto add = [&](int column, std::vector<TaskId>& ids) {
+    for (const TaskId id : DecodeIds(rows.Get<std::string_view>(column))) {
+      if (!batch.ids().Contains(id)) ThrowDamaged("a mark lies outside its batch");
+      ids.push_back(id);
+    }
+  };
+  while (rows.Next()) {
+    add(0, marks.started);
+    add(1, marks.stopped);
+  }
+  return marks;
 }
 
 std::vector<uint32_t> Reader::InputEnds(const BatchHeader& batch) {

@@ -56,6 +56,7 @@ class Reader {
                  const TaskQuery& query, std::vector<TaskInfo>& tasks);
   void AddDetails(const BatchHeader& batch, std::span<TaskInfo> tasks, size_t inline_limit);
   std::vector<RetriedAttempt> Attempts(IdRange tasks);
+  Marks ReadMarks(const BatchHeader& batch);
   std::vector<uint32_t> InputEnds(const BatchHeader& batch);
   Inputs ReadInputs(const BatchHeader& batch);
   Inputs ReadKeys(const BatchHeader& batch);

@@ -52,6 +52,10 @@ CREATE TABLE keys (
   id INTEGER PRIMARY KEY, sizes BLOB NOT NULL, checksum INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE TABLE dependencies (id INTEGER PRIMARY KEY, tasks BLOB NOT NULL);
 
+-- Running tasks of an unfinished batch that have met their deadline to start, or were asked to stop.
+CREATE TABLE marks (batch INTEGER NOT NULL, started BLOB NOT NULL, stopped BLOB NOT NULL);
+CREATE INDEX marks_by_batch ON marks (batch);
+
 -- Attempts that were to be followed by another.
 CREATE TABLE attempts (
   task INTEGER, number INTEGER, state INTEGER NOT NULL, error TEXT NOT NULL,

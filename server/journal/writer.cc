@@ -90,6 +90,7 @@ void Writer::AddBatch(const BatchHeader& batch, std::optional<WallTime> finished
 
 void Writer::FinishBatch(TaskId batch, WallTime finished) {
   database_.Run("UPDATE batches SET finished = ? WHERE first_id = ?", finished, batch);
+  database_.Run("DELETE FROM marks WHERE batch = ?", batch);
 }
 
 void Writer::AddBody(const BatchHeader& batch, const BatchBody& body) {
@@ -117,6 +118,11 @@ void Writer::AddAttempt(const RetriedAttempt& attempt) {
   database_.Run("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?)", attempt.task, attempt.number,
                 attempt.state, attempt.error, attempt.started, attempt.finished, attempt.retry_at);
   bytes_added_ += sizeof(attempt) + attempt.error.size();
+}
+
+void Writer::AddMarks(TaskId batch, const Marks& marks) {
+  database_.Run("INSERT INTO marks VALUES (?, ?, ?)", batch, Blob{EncodeIds(marks.started)},
+                Blob{EncodeIds(marks.stopped)});
 }
 
 void Writer::AddOutcomes(TaskId batch, const OutcomeBlock& block) {
@@ -194,7 +200,10 @@ uint64_t Writer::PurgeBatch(IdRange batch, std::optional<TaskState> state) {
     now += std::ranges::count_if(row.block.outcomes, doomed);
     before += std::ranges::count_if(row.block.outcomes, [](const Outcome& o) { return o.purged; });
   }
-  if (now + before == batch.count) {
+  // A replay's request id is all that keeps its original from being replayed again.
+  if (now + before == batch.count &&
+      database_.Number("SELECT instr(request_id, ?) FROM batches WHERE first_id = ?", kReplayPrefix,
+                       batch.first) != 1) {
     EraseBatch(batch);
     return now;
   }
@@ -234,6 +243,7 @@ bool Writer::EraseBatches(const std::string& pool, std::optional<WallTime> finis
 void Writer::EraseBatch(IdRange batch) {
   database_.Run("DELETE FROM batches WHERE first_id = ?", batch.first);
   EraseBody(batch.first);
+  database_.Run("DELETE FROM marks WHERE batch = ?", batch.first);
   database_.Run("DELETE FROM attempts WHERE task >= ? AND task < ?", batch.first, batch.end());
   database_.Run("DELETE FROM outcomes WHERE id >= ? AND id < ?", batch.first, batch.end());
   database_.Run("DELETE FROM payloads WHERE id >= ? AND id < ?", batch.first, batch.end());

@@ -31,6 +31,7 @@ class Writer final : public StoreWriter {
   void EraseBody(TaskId batch) override;
   void AddOutcomes(TaskId batch, const OutcomeBlock& block) override;
   void AddAttempt(const RetriedAttempt& attempt) override;
+  void AddMarks(TaskId batch, const Marks& marks) override;
   void Release(IdRange tasks) override;
   bool Purge(const std::string& pool, std::optional<TaskState> state, TaskId& cursor,
              uint64_t& purged) override;

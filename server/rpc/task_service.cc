@@ -76,7 +76,9 @@ class TaskService final : public v1::TaskService::CallbackService {
 
   UnaryReactor* GetTask(CallContext* context, const v1::GetTaskRequest* request,
                         v1::GetTaskResponse* response) override {
-    return ShowAsItIs(context, request->id(), response);
+    return AnswerOn(backend_.reads, context, [=, this] {
+      return Show(tasks_.Get(request->id(), kMaxInlineBytes), response);
+    });
   }
 
   UnaryReactor* WaitTask(CallContext* context, const v1::WaitTaskRequest* request,
@@ -86,9 +88,12 @@ class TaskService final : public v1::TaskService::CallbackService {
 
   UnaryReactor* CancelTask(CallContext* context, const v1::CancelTaskRequest* request,
                            v1::CancelTaskResponse* response) override {
-    const bool running = tasks_.Cancel({request->id(), 1});
-    return running ? ShowAsItIs(context, request->id(), response)
-                   : ShowWhenFinished(context, request->id(), response);
+    if (!tasks_.Cancel({request->id(), 1}))
+      return ShowWhenFinished(context, request->id(), response);
+    return AnswerOn(backend_.changes, context, [=, this]() -> absl::Status {
+      SPOOL_RETURN_IF_ERROR(backend_.engine.pools().context().recorder(Storage::kDisk).Flush());
+      return Show(tasks_.Get(request->id(), kMaxInlineBytes), response);
+    });
   }
 
   UnaryReactor* RetryTask(CallContext* context, const v1::RetryTaskRequest* request,
@@ -117,12 +122,6 @@ class TaskService final : public v1::TaskService::CallbackService {
   }
 
  private:
-  template <typename Response>
-  UnaryReactor* ShowAsItIs(CallContext* context, TaskId id, Response* response) {
-    return AnswerOn(backend_.reads, context,
-                    [=, this] { return Show(tasks_.Get(id, kMaxInlineBytes), response); });
-  }
-
   template <typename Response>
   UnaryReactor* ShowWhenFinished(CallContext* context, TaskId id, Response* response) {
     const std::shared_ptr<HeldCall> call = HeldCall::Hold(context);

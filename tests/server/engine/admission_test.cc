@@ -104,6 +104,28 @@ TEST_P(EitherStorageTest, BlockFeedsABatchLargerThanTheQueueThroughInOrder) {
   EXPECT_EQ(Info().rejected, 0);
 }
 
+TEST_F(EngineTest, HeldSubmissionsAreWokenOneAtATimeAndInOrder) {
+  constexpr uint32_t kHeld = 50;
+  CreatePool(OneThread(1, OnFull::kBlock));
+  Hold("busy");
+  std::vector<std::string> inputs = {"busy"};
+  std::shared_ptr<Answers> last;
+  for (uint32_t i = 0; i < kHeld; ++i)
+    last = Submit("echo", {inputs.emplace_back(std::to_string(i))});
+  catalog_.LetGo("busy");
+  EXPECT_LT(last->Finished().id, 4 * kHeld);  // Each try takes an id.
+  EXPECT_EQ(catalog_.started(), inputs);
+}
+
+TEST_F(EngineTest, ARepeatedUploadNeedsNoRoom) {
+  CreatePool({.input_budget = 10});
+  const TaskId id = Submit("hold", {"abcdef"}, {.request_id = "r"})->Id();
+  const auto repeat = Submit("hold", {}, {.announced_bytes = 6, .request_id = "r"});
+  ASSERT_TRUE(repeat->ready_for_input);
+  submissions_.back()->Supply("abcdef");
+  EXPECT_EQ(repeat->Id(), id);
+}
+
 TEST_F(EngineTest, WaitForRoomOverridesThePolicyUntilShutdown) {
   CreatePool(OneThread(0, OnFull::kDiscard));
   Hold("busy");

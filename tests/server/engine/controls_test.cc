@@ -113,6 +113,7 @@ TEST_P(EitherStorageTest, AReplayIsANewTaskAndIsMadeOnce) {
   catalog_.LetGo("a");
   const TaskId replay = ReplayTask(pools(), original->Id())->replay;
   EXPECT_EQ(Wait(replay).output, "a");
+  ASSERT_OK(tasks().Purge("p", TaskState::kSucceeded));
   EXPECT_EQ(ReplayTask(pools(), original->Id())->replay, replay);
   EXPECT_EQ(Get(original->Id()).state, TaskState::kCancelled);
 }
@@ -170,6 +171,12 @@ TEST_F(EngineTest, CancellingTheTaskWhoseTurnItIsDoesNotStallTheRate) {
   tasks().Cancel({answers->Id(1), 1});
   ASSERT_OK(pools().SetPaused("p", false));
   EXPECT_EQ(answers->Finished(2).output, "last");
+}
+
+TEST_F(EngineTest, TomorrowsWorkDoesNotBlockTodaysUnderARate) {
+  CreatePool({.waiting_capacity = 1, .rate = 100});
+  Submit("echo", {"tomorrow"}, {.delay = 24h})->Id();
+  EXPECT_NE(Submit("echo", {"today"})->Id(), 0);
 }
 
 TEST_F(EngineTest, AWatcherSeesEveryChangeInOrder) {

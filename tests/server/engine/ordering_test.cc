@@ -34,7 +34,8 @@ TEST_F(EngineTest, DiscardOldestDropsTheOldestOfTheLowestPriority) {
   const auto low = Submit("echo", {"older", "newer"});
   Submit("echo", {"last"});
   EXPECT_EQ(low->Finished(0).state, TaskState::kDiscarded);
-  EXPECT_EQ(Info().counts[TaskState::kDiscarded], 1);
+  EXPECT_EQ(Submit("echo", {"lowest"}, {.priority = -1})->Finished().state, TaskState::kDiscarded);
+  EXPECT_EQ(Info().counts[TaskState::kDiscarded], 2);
 }
 
 TEST_P(EitherStorageTest, TasksOfAKeyWaitInOrderWithoutAThreadOrSlowingOthers) {
@@ -137,6 +138,25 @@ TEST_P(EitherStorageTest, AFailureEndsTheChainAtOnceAndEachNamesTheCause) {
   EXPECT_EQ(Get(chain[3]).error, "not run, because task " + std::to_string(chain[2]) +
                                      " ended as cancelled; the first cause: " + cause);
   EXPECT_EQ(Submit("echo", {""}, After({root}))->Finished().state, TaskState::kCancelled);
+}
+
+TEST_F(EngineTest, DeletingAPoolEndsTheDependantsOfItsTasksForGood) {
+  CreatePool({});
+  const TaskId deaf = Hold("deaf", "stubborn")->Id();
+  const TaskId id = Submit("echo", {""}, {.pool = "default", .body = {.after = {deaf}}})->Id();
+  ASSERT_OK(pools().Delete("p", true));
+  disk_->failing = true;
+  catalog_.LetGo("deaf");
+  Restart();
+  EXPECT_THAT(Wait(id).error, HasSubstr("its pool was deleted"));
+}
+
+TEST_F(EngineTest, KeyedTasksPassAFullWaitingListAtAConstantCostEach) {
+  constexpr uint32_t kTasks = 100;
+  CreatePool({.on_full = OnFull::kBlock, .storage = Storage::kMemory, .waiting_capacity = 2});
+  const auto answers =
+      Submit("echo", std::vector<std::string>(kTasks), Keys(std::vector<std::string>(kTasks, "k")));
+  EXPECT_LT(answers->Finished(kTasks - 1).id, 4 * kTasks);
 }
 
 TEST_F(EngineTest, DependenciesThatCannotBeKeptAreRefusedOrNamed) {

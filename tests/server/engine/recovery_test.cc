@@ -77,8 +77,44 @@ TEST_F(EngineTest, NothingRunsAgainInAPoolThatWasStopping) {
   catalog_.LetGo("deaf");
   Restart();
   AwaitTermination();
-  EXPECT_EQ(Get(id).state, TaskState::kReturned);
+  EXPECT_EQ(Get(id).state, TaskState::kCancelled);
   EXPECT_EQ(catalog_.started().size(), 1);
+}
+
+TEST_F(EngineTest, ACancelOfARunningTaskOutlastsACrash) {
+  CreatePool({});
+  const TaskId id = Hold("deaf", "stubborn")->Id();
+  tasks().Cancel({id, 1});
+  ASSERT_OK(pools().context().recorder(Storage::kDisk).Flush());
+  disk_->failing = true;
+  catalog_.LetGo("deaf");
+  Restart();
+  EXPECT_EQ(Wait(id).state, TaskState::kCancelled);
+  EXPECT_EQ(catalog_.started().size(), 1);
+}
+
+TEST_F(EngineTest, ATaskThatMetItsDeadlineToStartRunsAgainAfterIt) {
+  CreatePool({.core_threads = 1});
+  const TaskId id = Submit("hold", {"in time", "too late"}, {.start_within = 1s})->Id();
+  ASSERT_TRUE(Eventually([&] { return catalog_.started().size() == 1; }));
+  Stop();
+  Advance(1h);
+  catalog_.LetGo("in time");
+  Start();
+  EXPECT_EQ(Wait(id).state, TaskState::kSucceeded);
+  EXPECT_EQ(Wait(id + 1).state, TaskState::kTimedOut);
+}
+
+TEST_F(EngineTest, ADrainWaitsForWhatAMemoryPoolsRateHoldsBackButNotForTomorrow) {
+  CreatePool({.storage = Storage::kMemory, .rate = 1});
+  Submit("echo", {"tomorrow"}, {.delay = 24h})->Id();
+  Submit("echo", {"a", "b"})->Id();
+  ASSERT_TRUE(Eventually([&] { return Info().waiting == 2; }));
+  engine_->BeginDrain();
+  EXPECT_FALSE(engine_->AwaitIdle(10ms));
+  Advance(1s);
+  EXPECT_TRUE(engine_->AwaitIdle(1min));
+  EXPECT_EQ(catalog_.started().size(), 2);
 }
 
 TEST_F(EngineTest, AStoredTaskWaitsForItsPlugin) {

@@ -101,6 +101,16 @@ TEST_F(ScheduleTest, ACronScheduleKeepsItsZoneAndItsOptionsAcrossACrash) {
   EXPECT_EQ(Get(AwaitRuns(1).last_task_id).options.priority, -3);
 }
 
+TEST_F(ScheduleTest, ACrashJustAfterARunStillMakesUpForTheDowntime) {
+  Create("echo", Repeat::kFixedRate);
+  AwaitRuns(1);
+  disk_->failing = true;
+  Stop();
+  Advance(10min + 30s);
+  Start();
+  EXPECT_EQ(AwaitRuns(2).missed, 9);
+}
+
 TEST_F(ScheduleTest, ARunCaughtInACrashIsResumedAndNotDoubled) {
   Create("hold", Repeat::kFixedRate);
   ASSERT_TRUE(Eventually([&] { return List().size() == 1; }));
