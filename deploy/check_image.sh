@@ -17,8 +17,10 @@ deploy/install_packages.sh image
 
 scratch=$(mktemp -d)
 containers=()
+# Killing the launcher would not do: a child that changes user no longer dies with its parent.
+daemon_pid() { tr -d ' ' <"/proc/$launcher/task/$launcher/children"; }
 clean_up() {
-  [[ -z ${launcher-} ]] || { kill -KILL "$launcher" && wait "$launcher"; } 2>/dev/null || :
+  [[ -z ${launcher-} ]] || { kill -KILL "$(daemon_pid)" && wait "$launcher"; } 2>/dev/null || :
   ((${#containers[@]} == 0)) || buildah rm "${containers[@]}" >/dev/null
   rm -rf "$scratch"
 }
@@ -61,7 +63,7 @@ new_container "$image"
 in_image=(env -i "${environment[@]}" chroot --userspec="$user" "$root")
 
 # A network of its own lets the daemon take its usual ports, out of anyone else's reach.
-unshare --net --pid --fork --kill-child --mount-proc="$root/proc" "${in_image[@]}" "${entry_point[@]}" &
+unshare --net --pid --fork --mount-proc="$root/proc" "${in_image[@]}" "${entry_point[@]}" &
 launcher=$!
 tries=0
 until "${in_image[@]}" "${health_check[@]}" >/dev/null 2>&1; do
@@ -69,7 +71,7 @@ until "${in_image[@]}" "${health_check[@]}" >/dev/null 2>&1; do
   ((++tries < 300)) || die "the health check did not pass in 30 s"
   sleep 0.1
 done
-daemon=$(tr -d ' ' <"/proc/$launcher/task/$launcher/children")
+daemon=$(daemon_pid)
 grep -qP '^NSpid:.*\t1$' "/proc/$daemon/status" || die "the daemon is not PID 1"
 grep -qP "^Uid:\t${user%:*}\t" "/proc/$daemon/status" || die "the daemon does not run as $user"
 echo "ok: healthy, as PID 1 and user $user"
