@@ -11,6 +11,15 @@ RUN cmake -S /src -B /build -G Ninja -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=
  && cmake --build /build --parallel "$(nproc)" \
  && cmake --install /build --prefix /install --strip
 
+# For building and checking plugins, with the daemon's own libraries. See docs/tutorial.md.
+FROM ${BASE} AS sdk
+COPY deploy/install_packages.sh deploy/packages.txt /setup/
+RUN /setup/install_packages.sh runtime sdk \
+ && rm -rf /setup /var/lib/apt/lists/* /var/cache/apt/*
+COPY --from=build /install /usr/local
+WORKDIR /src
+CMD ["bash"]
+
 FROM ${BASE}
 COPY deploy/install_packages.sh deploy/packages.txt /setup/
 RUN /setup/install_packages.sh runtime \

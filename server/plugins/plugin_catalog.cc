@@ -165,15 +165,19 @@ absl::StatusOr<std::vector<PluginCatalog::File>> PluginCatalog::LoadFiles(
 
 // The file that serves a name already keeps it, and otherwise the first that claims it.
 bool PluginCatalog::RefuseOneClash(std::vector<File>& files) {
-  std::map<std::string, File*> owners;
+  std::map<std::string, const File*> owners;
+  for (const File& file : files) {
+    const std::vector<std::string> held = ClaimsOf(file.before);
+    for (const std::string& claim : ClaimsOf(file.after)) {
+      if (std::ranges::count(held, claim) > 0) owners[claim] = &file;
+    }
+  }
   for (File& file : files) {
     for (const std::string& claim : ClaimsOf(file.after)) {
-      File* winner = owners.try_emplace(claim, &file).first->second;
-      File* loser = &file;
-      if (winner == loser) continue;
-      if (std::ranges::count(ClaimsOf(file.before), claim) > 0) std::swap(winner, loser);
-      loser->Refuse(absl::StrCat(claim, " is taken by ", winner->path.string(),
-                                 "; rename or remove one of them"));
+      const File* owner = owners.try_emplace(claim, &file).first->second;
+      if (owner == &file) continue;
+      file.Refuse(absl::StrCat(claim, " is taken by ", owner->path.string(),
+                               "; rename or remove one of them"));
       return true;
     }
   }

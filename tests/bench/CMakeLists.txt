@@ -1,4 +1,5 @@
 if(SPOOL_BUILD_DAEMON)
   add_subdirectory(daemon)
+  add_subdirectory(plugins)
 endif()
 add_subdirectory(library)

@@ -14,6 +14,7 @@ from pathlib import Path
 BIN_DIR = Path(os.environ.get("SPOOL_BIN_DIR", Path(__file__).parents[2] / "build/dev/bin"))
 SPOOL = BIN_DIR / "spool"
 SPOOLD = BIN_DIR / "spoold"
+PLUGIN_FIXTURES = BIN_DIR.parent / "tests/server/plugins/fixtures"
 
 # Only a failing test waits this long.
 PATIENCE = 60

@@ -26,7 +26,7 @@ build() {
 
 start_daemon() {
   export SPOOL_DATA_DIR=$scratch/data
-  spoold --plugin-dir build &
+  spoold --plugin-dir build "$@" &
   daemon=$!
   until spool health 2>/dev/null; do
     kill -0 "$daemon"
@@ -62,6 +62,17 @@ case $way in
     build c_plugin "${without_grpc[@]}"
     start_daemon
     expect SPOOL "$(spool run default upper spool)"
+    ;;
+  tutorial)
+    install_spool
+    unset CMAKE_PREFIX_PATH
+    # shellcheck source=tests/package/tutorial.sh
+    source "$here/tutorial.sh"
+    tutorial_files .
+    tutorial_step 1
+    start_daemon --config spool.toml
+    for step in 2 3 4; do tutorial_step "$step"; done
+    { ! spool run math primes 50000001 2>&1; } | grep "up to 50000000"
     ;;
   client)
     install_spool

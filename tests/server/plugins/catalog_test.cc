@@ -37,11 +37,12 @@ TEST_F(CatalogTest, ListsWhatAPluginDeclares) {
   Install("plain.so");
   std::ofstream(directory_ / "notes.txt") << "not a plugin, and not named like one";
   catalog_ = PluginCatalog::Load({.directories = {directory_}}).value();
-  EXPECT_THAT(catalog_->List(),
-              ElementsAre(FieldsAre("plain", "2.1", (directory_ / "plain.so").string(),
-                                    ElementsAre(FieldsAre("upper", "Gives its input in capitals."),
-                                                FieldsAre("careless", "")))));
-  EXPECT_THAT(catalog_->Names(), ElementsAre("careless", "upper"));
+  EXPECT_THAT(
+      catalog_->List(),
+      ElementsAre(FieldsAre("plain", "2.1", (directory_ / "plain.so").string(),
+                            ElementsAre(FieldsAre("upper", "Gives its input in capitals."),
+                                        FieldsAre("careless", ""), FieldsAre("tour", "")))));
+  EXPECT_THAT(catalog_->Names(), ElementsAre("careless", "tour", "upper"));
   EXPECT_EQ(catalog_->Find("echo"), nullptr);
   EXPECT_THAT(log_.str(), testing::Not(HasSubstr("refused")));
 }
@@ -89,6 +90,8 @@ TEST_F(CatalogTest, RefusesTheWholeOfAPluginWithAFaultOrAClash) {
       {"no table", "its set-up failed"},
       {"short table", "its table is incomplete"},
       {"bad name", "'two\\x0alines' is no name for a plugin"},
+      {"no version", "give it a version"},
+      {"other settings", "it asks for the settings of 'first', which is not its name"},
       {"no types", "it declares no task type"},
       {"null type", "a task type is incomplete"},
       {"short type", "a task type is incomplete"},

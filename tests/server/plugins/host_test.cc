@@ -22,6 +22,36 @@ class HostTest : public PluginTest {
 
 TEST_F(HostTest, ATaskKnowsItsId) { EXPECT_THAT(Run("id", ""), Gives("77")); }
 
+TEST_F(HostTest, ATaskKnowsItsAttempt) { EXPECT_THAT(Run("attempt", ""), Gives("3")); }
+
+TEST_F(HostTest, ProgressIsPassedOnAsShortValidText) {
+  Run("progress", "caf\xe9");
+  EXPECT_EQ(reporter_.progress, "2/5 caf\\xe9");
+  Run("progress", std::string(1000, 'x'));
+  EXPECT_EQ(reporter_.progress, "2/5 " + std::string(253, 'x') + "...");
+}
+
+TEST_F(HostTest, AskingWhyCountsAsSeeingTheStop) {
+  EXPECT_THAT(Run("why", ""), Gives(""));
+  for (const auto& [reason, told] : {std::pair{StopReason::kCancelled, "1/0 "},
+                                     {StopReason::kTimedOut, "2/0 "},
+                                     {StopReason::kShutdown, "3/0 "}}) {
+    StopSource stop;
+    stop.RequestStop(reason);
+    EXPECT_THAT(Run("why", "", stop.Token()), Stops());
+    EXPECT_EQ(reporter_.progress, told);
+  }
+}
+
+TEST_F(HostTest, APluginBuiltAgainstTheFirstHeaderStillWorks) {
+  ASSERT_TRUE(catalog_->Reload({{"plain", {{"greeting", "hi"}}}}).ok());
+  EXPECT_THAT(Run("tour", "on tour"), Gives("hi id=77 attempt=3 stop=0 reason=0 slept=1 joined=1"));
+  EXPECT_EQ(reporter_.progress, "1/3 on tour");
+  EXPECT_THAT(log_.str(), HasSubstr("info: task 77 (tour): on tour"));
+  ASSERT_TRUE(catalog_->Reload({{"plain", {{"greeting", std::string(99, 'x')}}}}).ok());
+  EXPECT_THAT(log_.str(), HasSubstr("the greeting is too long; plain 2.1 still serves"));
+}
+
 TEST_F(HostTest, AnExceptionReplacesTheResultAndNamesTheCause) {
   EXPECT_THAT(Run("throw", "permanent"), Ends(Verdict::kPermanentError, "bad input"));
   EXPECT_THAT(Run("throw", "standard"), Ends(Verdict::kRetryableError, "out of range"));

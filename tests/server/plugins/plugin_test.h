@@ -1,6 +1,7 @@
 #ifndef SPOOL_TESTS_SERVER_PLUGINS_PLUGIN_TEST_H_
 #define SPOOL_TESTS_SERVER_PLUGINS_PLUGIN_TEST_H_
 
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <memory>
@@ -52,6 +53,20 @@ inline std::string ReadFile(const std::filesystem::path& path) {
   return content.str();
 }
 
+// Keeps the last of what it is told.
+struct LastReport final : Reporter {
+  void SetVersion(const std::string& of_code) override { version = of_code; }
+  void ReportProgress(uint64_t done, uint64_t total, std::string_view message) override {
+    progress = std::to_string(done) + "/" + std::to_string(total) + " " + std::string(message);
+    ++reports;
+    reports.notify_all();
+  }
+
+  std::string version;
+  std::string progress;
+  std::atomic<int> reports = 0;
+};
+
 // Gives each test a directory for plugins, and what it logs.
 class PluginTest : public testing::Test {
  protected:
@@ -78,8 +93,13 @@ class PluginTest : public testing::Test {
     const TaskType* code = catalog_->Find(type);
     if (code == nullptr) throw std::runtime_error("no such task type; the log has " + log_.str());
     Ran ran;
-    ran.verdict = code->Run(
-        {.task_id = 77, .input = input, .stop = stop, .max_output_bytes = limit_}, ran.output);
+    ran.verdict = code->Run({.task_id = 77,
+                             .input = input,
+                             .stop = stop,
+                             .max_output_bytes = limit_,
+                             .attempt = 3,
+                             .reporter = &reporter_},
+                            ran.output);
     return ran;
   }
 
@@ -92,6 +112,7 @@ class PluginTest : public testing::Test {
   std::ostringstream log_;
   std::unique_ptr<PluginCatalog> catalog_;
   size_t limit_ = kMaxOutputBytes;
+  LastReport reporter_;
   StopSource stop_;
   ForkJoinPool pool_{{.parallelism = 3}};
 };
