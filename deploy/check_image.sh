@@ -2,8 +2,8 @@
 # Builds the image with buildah, with no Docker engine and no registry, and checks that its daemon,
 # as a non-root PID 1, runs a job for a client outside it and exits 0 on SIGTERM. Needs root.
 #
-#   deploy/check_image.sh          builds localhost/spool and checks it
-#   deploy/check_image.sh IMAGE    checks an image that buildah already has
+#   deploy/check_image.sh          builds localhost/spool and localhost/spool-sdk, and checks them
+#   deploy/check_image.sh IMAGE    checks IMAGE and IMAGE-sdk, which buildah already has
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -44,8 +44,9 @@ if (($# == 0)); then
     buildah commit --quiet "$container" "$base"
   fi
   # Only Docker's format keeps the health check.
-  buildah bud --isolation chroot --pull-never --layers --format docker \
-    --build-arg BASE="$base" --tag "$image" .
+  build=(buildah bud --isolation chroot --pull-never --layers --format docker --build-arg BASE="$base")
+  "${build[@]}" --tag "$image" .
+  "${build[@]}" --tag "$image-sdk" --target sdk .
 fi
 
 # Everything about the run comes from the image's own configuration.
@@ -89,6 +90,17 @@ credentials=$("${in_image[@]}" spool credentials)
 [[ $(client "$credentials" run default gzip hello | gzip -d) == hello ]] || die "gzip did not work"
 ! client "" run default echo hello 2>/dev/null || die "a client without credentials was served"
 echo "ok: serves a client that has the credentials, and no other"
+
+# shellcheck source=tests/package/tutorial.sh
+source tests/package/tutorial.sh
+daemon_root=$root
+new_container "$image-sdk"
+tutorial_files "$root/src"
+tutorial_step 1 buildah run --isolation chroot "$container" --
+cp "$root/src/build/primes.so" "$daemon_root/plugins"
+"${in_image[@]}" spool plugin reload
+tutorial_step 2 "${in_image[@]}"
+echo "ok: runs the tutorial's plugin, built in the sdk stage"
 
 kill -TERM "$daemon"
 timeout 10 tail --pid "$daemon" -f /dev/null || die "the daemon outlived SIGTERM by 10 s"
