@@ -192,11 +192,15 @@ int32_t RunProgramFor(spool_task* task, const spool_bytes* words, uint64_t word_
   std::vector<std::string_view> views(word_count);
   std::transform(words, words + word_count, views.begin(), View);
   bool refused = false;
+  TaskNote::SetAsleep(true);
   ProgramOutcome outcome =
       RunProgram(std::move(views), task->invocation, [&](std::string_view printed) {
+        TaskNote::SetAsleep(false);
         refused = read(state, {printed.data(), printed.size()}) == 0;
+        TaskNote::SetAsleep(true);
         return !refused;
       });
+  TaskNote::SetAsleep(false);
   if (NoteStop(task, outcome.verdict == Verdict::kStopped) || refused) return false;
   if (outcome.verdict == Verdict::kSucceeded) return true;
   FailWith(*task, outcome.verdict, std::move(outcome.error));
