@@ -36,8 +36,9 @@ TEST(ParseFrame, StaysInsideDamagedInputAndBoundsWhatItAsksFor) {
     const auto parsed = ParseFrame({exact.data(), exact.size()});
     if (!parsed) continue;
     ASSERT_LT(parsed->size, 65 << 20);
-    if (parsed->size <= exact.size())
+    if (parsed->size <= exact.size()) {
       ASSERT_EQ(Encode(parsed->frame), text.substr(0, parsed->size));
+    }
   }
 }
 
