@@ -11,7 +11,7 @@ add_subdirectory(host)
 add_subdirectory(metrics)
 add_subdirectory(rpc)
 
-add_executable(spoold main.cc)
+add_executable(spoold daemon.cc main.cc)
 target_link_libraries(spoold PRIVATE spool_host spool_journal spool_listeners spool_metrics spool_rpc
                                      absl::synchronization)
 add_dependencies(spoold spool-supervisor spool-worker)
