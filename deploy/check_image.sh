@@ -95,6 +95,7 @@ echo "ok: serves a client that has the credentials, and no other"
 source tests/package/tutorial.sh
 daemon_root=$root
 new_container "$image-sdk"
+mkdir -p "$root/src"
 tutorial_files "$root/src"
 tutorial_step 1 buildah run --isolation chroot "$container" --
 cp "$root/src/build/primes.so" "$daemon_root/plugins"

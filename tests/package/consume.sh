@@ -72,7 +72,7 @@ case $way in
     tutorial_step 1
     start_daemon --config spool.toml
     for step in 2 3 4; do tutorial_step "$step"; done
-    { ! spool run math primes 50000001 2>&1; } | grep "up to 50000000"
+    [[ $(spool run math primes 50000001 2>&1) == *"up to 50000000"* ]]
     ;;
   client)
     install_spool

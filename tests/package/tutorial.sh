@@ -19,7 +19,8 @@ tutorial_files() {
 # tutorial_step N [WRAPPER...] runs the commands of the Nth console block, and compares their output
 # with the page's.
 tutorial_step() {
-  local output
+  local output expected
   output=$("${@:2}" bash -ec "$(tutorial_block console "$1" | sed -n 's/^\$ //p')")
-  diff <(echo "$output") <(echo "$(tutorial_block console "$1" | sed '/^\$ /d')")
+  expected=$(tutorial_block console "$1" | sed '/^\$ /d')
+  diff <(echo "$output") <(echo "$expected")
 }
