@@ -149,10 +149,10 @@ void* SmallObject::operator new(size_t size) {
   return cache.count != 0 ? cache.blocks[--cache.count] : AllocateSlowly();
 }
 
-void SmallObject::operator delete(void* memory, size_t size) {
-  if (size > kMaxBlockBytes) return ::operator delete(memory);
-  if (cache.count == cache.capacity) return FreeSlowly(static_cast<Block*>(memory));
-  cache.blocks[cache.count++] = static_cast<Block*>(memory);
+void SmallObject::operator delete(void* block, size_t size) {
+  if (size > kMaxBlockBytes) return ::operator delete(block);
+  if (cache.count == cache.capacity) return FreeSlowly(static_cast<Block*>(block));
+  cache.blocks[cache.count++] = static_cast<Block*>(block);
 }
 
 }  // namespace spool::internal
