@@ -25,8 +25,8 @@ class CatalogTest : public PluginTest {
   void ExpectRefused(const std::string& file, const std::string& reason) {
     log_.str("");
     Load();
-    EXPECT_THAT(catalog_->Names(), ElementsAre("echo", "fail", "gunzip", "gzip", "sha256", "sleep",
-                                               "sort", "wordcount"));
+    EXPECT_THAT(catalog_->Names(), ElementsAre("command", "echo", "fail", "gunzip", "gzip",
+                                               "sha256", "sleep", "sort", "wordcount"));
     EXPECT_THAT(Run("echo", "still here"), Gives("still here"));
     EXPECT_THAT(log_.str(),
                 HasSubstr("refused the plugin " + (directory_ / file).string() + ": " + reason));
