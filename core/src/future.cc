@@ -3,6 +3,7 @@
 #include <climits>
 #include <deque>
 #include <string>
+#include <string_view>
 #include <thread>
 
 #include "core/src/report.h"
@@ -25,21 +26,34 @@ const char* Describe(StopReason reason) {
   return Describe(DropReason::kCancelled);
 }
 
+constexpr std::string_view kWhere = "a future's callback";
+
+constinit thread_local std::deque<Task>* postponed = nullptr;
+
+// False if no callback waits for its turn on this thread.
+bool RunPostponed() {
+  if (postponed == nullptr || postponed->empty()) return false;
+  Task callback = std::move(postponed->front());
+  postponed->pop_front();
+  internal::CallAndReport(kWhere, callback);
+  return true;
+}
+
 // A callback may complete a future that has callbacks of its own. Past a depth they take turns
 // instead of nesting, so that a chain of any length fits on the stack.
 void RunCallback(Task callback) {
   constexpr int kMaxDepth = 32;
   thread_local int depth = 0;
-  thread_local std::deque<Task>* postponed = nullptr;
 
   if (postponed != nullptr) return postponed->push_back(std::move(callback));
-  const auto run = [](Task& task) { internal::CallAndReport("a future's callback", task); };
   if (++depth < kMaxDepth) {
-    run(callback);
+    internal::CallAndReport(kWhere, callback);
   } else {
     std::deque<Task> turns;
     postponed = &turns;
-    for (run(callback); !turns.empty(); turns.pop_front()) run(turns.front());
+    turns.push_back(std::move(callback));
+    while (RunPostponed()) {
+    }
     postponed = nullptr;
   }
   --depth;
@@ -86,6 +100,9 @@ void FutureCore::RunCallbacks(Callback* newest) {
 }
 
 bool FutureCore::Await(TimePoint deadline) {
+  while (RunPostponed()) {  // One of them may be what completes this future.
+    if (Done()) return true;
+  }
   if (wait_helper == nullptr) return Block(deadline);
   wait_helper->HelpUntilDone(*this, deadline);
   return Done();
@@ -116,7 +133,7 @@ void FutureCore::OnDone(Task callback) {
   Unlock();
 }
 
-bool FutureCore::Cancel(bool request_stop) {
+bool FutureCore::Cancel(bool request_stop, Receipt receipt) {
   const auto must_stop = [request_stop](uint32_t word) {
     return request_stop && StatusOf(word) == FutureStatus::kRunning;
   };
@@ -131,6 +148,7 @@ bool FutureCore::Cancel(bool request_stop) {
     Unlock();
   }
   if ((old & kSleepers) != 0) FutexWake(&word_, INT_MAX);
+  receipt.Withdraw();
   RunCallbacks(callbacks);
   return true;
 }
@@ -138,9 +156,7 @@ bool FutureCore::Cancel(bool request_stop) {
 void FutureCore::ThrowFailure() const {
   const FutureStatus status = Status();
   if (status == FutureStatus::kFailed) std::rethrow_exception(error_);
-  throw CancelledError(status == FutureStatus::kCancelled   ? DropReason::kCancelled
-                       : status == FutureStatus::kDiscarded ? DropReason::kDiscarded
-                                                            : DropReason::kReturned);
+  throw CancelledError(DropReasonOf(status));
 }
 
 void FutureCore::MarkTaken() {

@@ -101,6 +101,11 @@ Receipt Pool<Interface>::Admit(Task& task, Priority priority) {
   return core_->Admit(task, priority);
 }
 
+template <typename Interface>
+Receipt Pool<Interface>::AdmitBy(Task& task, TimePoint deadline) {
+  return core_->Admit(task, {}, deadline);
+}
+
 template class Pool<ExecutorService>;
 template class Pool<ScheduledExecutorService>;
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <stdexcept>
 #include <utility>
 
 #include "core/src/pool_core.h"
@@ -75,16 +74,17 @@ TimePoint PoolCore::Stamp() const {
   return options_->timing || options_->grow_after ? clock_.Now() : TimePoint::min();
 }
 
-Receipt PoolCore::AdmitInFull(Task& task, Priority priority) {
-  if (!task) throw std::invalid_argument("the task is empty: it has run, or was moved from");
+Receipt PoolCore::AdmitInFull(Task& task, Priority priority, TimePoint deadline) {
+  if (!task) ThrowEmptyTask();
   while (true) {
     const auto [admission, place] = OfferInFull(task, std::nullopt, priority);
     if (admission == Admission::kAccepted) return ReceiptFor(place.value);
     if (admission == Admission::kMustWait) {
+      if (!InTime(deadline)) return {};
       // By a future, so that a fork/join worker gets a spare thread to stand in for it.
       auto [notice, room] = Package([] {});
       NotifyWhenRoom(std::move(notice));
-      room.Wait();
+      if (!room.WaitUntil(deadline)) return {};
       continue;
     }
     if (admission == Admission::kCallerRuns) {

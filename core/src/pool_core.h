@@ -58,10 +58,10 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
       return {Admission::kAccepted, place};
     return OfferInFull(task, on_full, priority);
   }
-  Receipt Admit(Task& task, Priority priority) {
+  Receipt Admit(Task& task, Priority priority, TimePoint deadline = TimePoint::max()) {
     if (const QueuePlace place = PushIfPlain(task, priority)) [[likely]]
       return ReceiptFor(place.value);
-    return AdmitInFull(task, priority);
+    return AdmitInFull(task, priority, deadline);
   }
   // Throws `error`, or gives `task` to the rejection handler.
   void Reject(Task& task, const RejectedError& error);
@@ -80,8 +80,8 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
   std::vector<Task> ShutdownNow();
   bool AwaitTermination(Duration timeout);
   void NotifyWhenTerminated(Task callback);
-  // Calls back once the queue is empty and every worker is idle; at once if that is so.
-  void NotifyWhenQuiet(Task callback);
+  // Done once the queue is empty and every worker is idle; at once if that is so.
+  std::shared_ptr<const Future<void>> WhenQuiet();
   // What a pool's destructor does.
   void Close();
   PoolStats Stats();
@@ -158,7 +158,7 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
     return place;
   }
   Offered OfferInFull(Task& task, std::optional<OnFull> on_full, Priority priority);
-  Receipt AdmitInFull(Task& task, Priority priority);
+  Receipt AdmitInFull(Task& task, Priority priority, TimePoint deadline);
 
   // The remaining methods need the lock, except those of pool_worker.cc.
 
@@ -214,7 +214,9 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
   bool terminating_ = false;
   size_t tickets_ = 0;
   PoolStats totals_;  // With the tallies of the workers that have gone.
-  std::vector<Task> room_waiters_, quiet_waiters_, termination_waiters_;
+  std::vector<Task> room_waiters_, termination_waiters_;
+  std::shared_ptr<const Future<void>> quiet_;  // One for all, so a time-out leaves nothing behind.
+  Task announce_quiet_;
 
   Workers workers_;              // Every thread that has not reached its end.
   std::vector<Worker*> parked_;  // The last to park is at the back.

@@ -119,8 +119,9 @@ bool PoolCore::OutOfWork() {
 void PoolCore::Settle(Section& section) {
   Staff(section);
   if (!room_waiters_.empty() && MightAdmit()) section.DeferAll(room_waiters_);
-  if (!quiet_waiters_.empty() && idle_ == threads_ && queue_.Size() == 0) {
-    section.DeferAll(quiet_waiters_);
+  if (quiet_ != nullptr && idle_ == threads_ && queue_.Size() == 0) {
+    quiet_ = nullptr;
+    section.Defer(std::move(announce_quiet_));
   }
   if (workers_.empty() && OutOfWork() && !std::exchange(terminating_, true)) {
     section.Defer([self = shared_from_this()] { self->Terminate(); });
@@ -152,10 +153,16 @@ void PoolCore::NotifyWhenTerminated(Task callback) {
   if (state_ == PoolState::kTerminated) section.DeferAll(termination_waiters_);
 }
 
-void PoolCore::NotifyWhenQuiet(Task callback) {
+std::shared_ptr<const Future<void>> PoolCore::WhenQuiet() {
   Section section(*this);
-  quiet_waiters_.push_back(std::move(callback));
+  if (quiet_ == nullptr) {
+    auto [announce, future] = Package([] {});
+    quiet_ = std::make_shared<Future<void>>(std::move(future));
+    announce_quiet_ = std::move(announce);
+  }
+  std::shared_ptr<const Future<void>> quiet = quiet_;
   Settle(section);
+  return quiet;
 }
 
 void PoolCore::Close() {

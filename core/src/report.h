@@ -13,7 +13,11 @@ void ReportUncaught(std::string_view where, const std::exception_ptr& error);
 template <typename F>
 void CallAndReport(std::string_view where, F&& function) {
   try {
-    function();
+    if constexpr (requires { function.Run(); }) {
+      function.Run();  // A Task, which is no part of the task that this thread may be running.
+    } else {
+      function();
+    }
   } catch (...) {
     ReportUncaught(where, std::current_exception());
   }

@@ -1,6 +1,7 @@
 #include "spool/scheduled_thread_pool_executor.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "core/src/pool_core.h"
@@ -10,7 +11,13 @@ namespace spool {
 
 namespace {
 
+// Throws if only a scheduled pool cannot work this way. The core checks the rest.
 ThreadPoolOptions ForCore(const ScheduledPoolOptions& options) {
+  if (options.on_full == OnFull::kDiscardOldest) {
+    throw std::invalid_argument(
+        "a scheduled pool cannot use discard-oldest, which would drop tasks that have come due: "
+        "choose another policy");
+  }
   return {.core_threads = options.core_threads,
           .queue_capacity = options.queue_capacity,
           .on_full = options.on_full,

@@ -4,6 +4,7 @@ add_subdirectory(model)
 spool_add_test(core_test SANITIZED
   SOURCES
     admission_test.cc
+    continuation_test.cc
     cpu_count_test.cc
     future_test.cc
     life_cycle_test.cc

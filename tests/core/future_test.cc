@@ -1,5 +1,6 @@
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "spool/completion_queue.h"
 #include "spool/thread_pool_executor.h"
@@ -271,6 +272,30 @@ TEST_F(FutureTest, InvokeAnyThrowsIfNoneSucceedsInTime) {
   EXPECT_THROW(pool_.InvokeAny(Tasks{Failing, Endless}, 5ms), TimeoutError);
   EXPECT_THROW(pool_.InvokeAny(Tasks{Endless}, 0ms), TimeoutError);
   EXPECT_THROW(pool_.InvokeAny(Tasks()), std::invalid_argument);
+}
+
+TEST_F(FutureTest, CancelReachesATaskThatWasSubmittedAsTheCallable) {
+  Log<StopReason> seen;
+  Future<void> future = pool_.Submit(Task([&](StopToken stop) { seen.Add(gate_.Hold()(stop)); }));
+  ASSERT_TRUE(gate_.Reached());
+  future.Cancel();
+  EXPECT_THAT(seen.Await(1), ElementsAre(StopReason::kCancelled));
+  EXPECT_TRUE(Settles(pool_, 1, 0, 0));
+}
+
+TEST_F(FutureTest, AnEmptyTaskIsRefused) {
+  EXPECT_THROW(pool_.Submit(Task()), std::invalid_argument);
+  EXPECT_THROW(Task()(), std::invalid_argument);
+}
+
+TEST_F(FutureTest, TheTimeOutOfAnInvokeCoversWaitingForRoom) {
+  pool_.Update({.core_threads = 1, .queue_capacity = 1, .on_full = OnFull::kBlock});
+  pool_.Pause();
+  const std::vector<int (*)()> functions(3, &Fail);
+  EXPECT_THAT(pool_.InvokeAll(functions, 5ms),
+              testing::Each(testing::Property(&Future<int>::Status, FutureStatus::kCancelled)));
+  pool_.Execute([] {});
+  EXPECT_THROW(pool_.InvokeAny(std::vector{&Fail}, 5ms), TimeoutError);
 }
 
 }  // namespace

@@ -248,5 +248,12 @@ TEST(ScheduledInRealTime, TheDestructorWaitsForDelayedTasksAndCancelsPeriodicOne
   EXPECT_EQ(periodic.Status(), FutureStatus::kCancelled);
 }
 
+TEST(ScheduledOptions, DiscardOldestIsRefused) {
+  const ScheduledPoolOptions options = {.on_full = OnFull::kDiscardOldest};
+  EXPECT_THROW(options.Validate(), std::invalid_argument);
+  EXPECT_THROW(ScheduledThreadPoolExecutor{options}, std::invalid_argument);
+  EXPECT_THROW(ScheduledThreadPoolExecutor().Update(options), std::invalid_argument);
+}
+
 }  // namespace
 }  // namespace spool

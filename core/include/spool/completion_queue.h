@@ -1,12 +1,12 @@
 #ifndef SPOOL_COMPLETION_QUEUE_H_
 #define SPOOL_COMPLETION_QUEUE_H_
 
-#include <condition_variable>
 #include <cstddef>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "spool/duration.h"
@@ -36,9 +36,12 @@ class CompletionQueue {
     const auto added = state_->pending.insert(state_->pending.end(), std::move(future));
     lock.unlock();
     added->OnDone([state = state_, added] {
-      const std::lock_guard relock(state->mutex);
+      std::unique_lock relock(state->mutex);
       state->done.splice(state->done.end(), state->pending, added);
-      state->changed.notify_one();
+      state->arrival = nullptr;
+      Promise<void> announce = std::move(state->announce);
+      relock.unlock();
+      announce.SetValue();
     });
   }
 
@@ -47,10 +50,13 @@ class CompletionQueue {
 
   // Nothing if the time ran out first.
   std::optional<Future<T>> Poll(Duration timeout = {}) {
+    const TimePoint deadline = Deadline(timeout);
     std::unique_lock lock(state_->mutex);
-    if (!state_->changed.wait_until(lock, Deadline(timeout),
-                                    [this] { return !state_->done.empty(); })) {
-      return std::nullopt;
+    while (state_->done.empty()) {
+      const std::shared_ptr<const Future<void>> arrival = state_->NextArrival();
+      lock.unlock();
+      if (!arrival->WaitUntil(deadline)) return std::nullopt;
+      lock.lock();
     }
     Future<T> future = std::move(state_->done.front());
     state_->done.pop_front();
@@ -65,9 +71,20 @@ class CompletionQueue {
 
  private:
   struct State {
+    // Takers wait on a future, so that a fork/join worker gets a spare thread to stand in for it.
+    std::shared_ptr<const Future<void>> NextArrival() {
+      if (arrival == nullptr) {
+        auto next = std::make_shared<Future<void>>();
+        std::tie(announce, *next) = Promise<void>::Make();
+        arrival = std::move(next);
+      }
+      return arrival;
+    }
+
     std::mutex mutex;
-    std::condition_variable changed;
     std::list<Future<T>> pending, done;
+    std::shared_ptr<const Future<void>> arrival;
+    Promise<void> announce;
   };
 
   ExecutorService& executor_;

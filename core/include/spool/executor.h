@@ -130,6 +130,10 @@ class Executor {
 
   // Has `task` run some time, on some thread. What the caller did before happens before the task.
   virtual void Execute(Task task) = 0;
+
+  // Execute for a continuation. The caller may be one of this executor's own threads, so it must
+  // not wait for room.
+  virtual void Continue(Task task) { Execute(std::move(task)); }
 };
 
 class ExecutorService : public Executor {
@@ -138,6 +142,12 @@ class ExecutorService : public Executor {
   // RejectedError. An empty task throws std::invalid_argument.
   void Execute(Task task) final { Admit(task, {}); }
   void Execute(Task task, Priority priority) { Admit(task, priority); }
+
+  // Where Execute would wait for room, queues the task beyond the capacity.
+  void Continue(Task task) final {
+    AdmitBy(task, TimePoint::min());
+    if (task) Redeem(Reserve(), std::move(task));
+  }
 
   // As Execute, with a future for what `function` returns or throws.
   template <Runnable F>
@@ -172,7 +182,7 @@ class ExecutorService : public Executor {
   // False if the time ran out before the pool terminated.
   virtual bool AwaitTermination(Duration timeout) = 0;
 
-  // A paused pool accepts tasks into its queue and starts none. Shutdown leaves it paused.
+  // A paused pool queues tasks while there is room, and starts none. Shutdown leaves it paused.
   virtual void Pause() = 0;
   virtual void Resume() = 0;
 
@@ -208,6 +218,10 @@ class ExecutorService : public Executor {
   // Queues `task` whatever the capacity, and after Shutdown too; any number of times for one of
   // this pool's tickets. After ShutdownNow, or with an empty ticket, drops it as kReturned.
   virtual QueuePlace Redeem(const Ticket& ticket, Task task, Priority priority = {}) = 0;
+
+  // For the library's own use. As Execute, but it waits for room only until `deadline`, and then
+  // leaves `task` with the caller.
+  virtual internal::Receipt AdmitBy(Task& task, TimePoint deadline) = 0;
 
  protected:
   // Offers `task` and carries out the decision.

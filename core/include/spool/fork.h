@@ -110,9 +110,9 @@ template <Runnable F>
 Future<ResultOf<F>> Spawn(F&& function) {
   auto* state = new internal::SpawnedState<ResultOf<F>>;
   auto [promise, future] = Promise<ResultOf<F>>::Make(state);
-  internal::StartSpawned(
+  const internal::Receipt receipt = internal::StartSpawned(
       internal::Job<std::decay_t<F>>{std::move(promise), std::forward<F>(function)}, state->job);
-  return std::move(future);
+  return {std::move(future), receipt};
 }
 
 }  // namespace spool

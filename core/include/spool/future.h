@@ -59,6 +59,20 @@ struct SharedStep;
 template <typename T>
 class CoroutinePromise;
 
+template <typename T>
+class CoroutineBase;
+
+// What `attempt` throws, or null.
+template <typename F>
+std::exception_ptr ErrorOf(F attempt) {
+  try {
+    attempt();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
 template <typename T, typename F>
 using ContinuationResult =
     std::decay_t<typename std::conditional_t<std::is_void_v<T>, std::invoke_result<F&>,
@@ -113,10 +127,7 @@ class Future {
   // Completes the future as cancelled; false if it was complete already. A task that has not
   // started never will, and leaves its queue at once. The result of a running one is dropped.
   bool Cancel(IfRunning if_running = IfRunning::kRequestStop) {
-    const internal::Receipt receipt = receipt_;  // A callback may destroy this future.
-    if (!State().Cancel(if_running == IfRunning::kRequestStop)) return false;
-    receipt.Withdraw();
-    return true;
+    return State().Cancel(if_running == IfRunning::kRequestStop, receipt_);
   }
 
   // Runs `callback` on the thread that completes the future, or on this one if it is complete.
@@ -131,13 +142,20 @@ class Future {
   }
 
   // As above, on `executor`, which must outlive this future's task. If it refuses, the new future
-  // fails with its error.
+  // fails with its error. It never waits for room: see Executor::Continue.
   template <typename ExecutorType, typename F>
   auto Then(ExecutorType& executor, F function) {
     return Chain(std::move(function), [&executor]<typename Step>(Step unshared) {
       return [&executor, step = std::make_shared<Step>(std::move(unshared))] {
         if (step->source.Status() != FutureStatus::kSucceeded) return (*step)();
-        step->Fail([&] { executor.Execute(internal::SharedStep<Step>{step}); });
+        std::exception_ptr refusal = internal::ErrorOf([&] {
+          if constexpr (requires { executor.Continue(Task()); }) {
+            executor.Continue(internal::SharedStep<Step>{step});
+          } else {
+            executor.Execute(internal::SharedStep<Step>{step});
+          }
+        });
+        if (refusal) step->promise.SetException(std::move(refusal));
       };
     });
   }
@@ -247,6 +265,8 @@ class Promise {
   bool Rest() { return state_ != nullptr && state_->Rest(); }
 
  private:
+  friend class internal::CoroutineBase<T>;
+
   struct Abandoner {
     void operator()(internal::FutureCore* state) const { state->Finish(FutureStatus::kDiscarded); }
   };
@@ -286,8 +306,24 @@ struct Packaged {
 
 template <Runnable F>
 Packaged<ResultOf<F>> Package(F&& function) {
+  if constexpr (std::same_as<std::decay_t<F>, Task>) {
+    if (!function) ThrowEmptyTask();
+  }
   auto [promise, future] = Promise<ResultOf<F>>::Make();
   return {Job<std::decay_t<F>>{std::move(promise), std::forward<F>(function)}, std::move(future)};
+}
+
+// Unless `source`, which is done, succeeded: empties it, ends `promise` the same way, and is true.
+template <typename T, typename Result>
+bool PassOnFailure(Future<T>& source, Promise<Result>& promise) {
+  const FutureStatus status = source.Status();
+  if (status == FutureStatus::kSucceeded) return false;
+  if (status == FutureStatus::kFailed) {
+    promise.SetException(ErrorOf([&] { Future<T>(std::move(source)).Get(); }));
+  } else {
+    promise.Drop(DropReasonOf(status));
+  }
+  return true;
 }
 
 // The step that Then adds, which runs once `source` is done.
@@ -298,8 +334,7 @@ struct Continuation {
   // The inputs are let go of before the promise is completed. Otherwise this thread might be the
   // last to hold an exception that another has read, which ThreadSanitizer takes for a race.
   void operator()() {
-    if (source.Status() != FutureStatus::kSucceeded)
-      return Fail([this] { Future<T>(std::move(source)).Get(); });
+    if (PassOnFailure(source, promise)) return;
     auto apply = [this]() -> Result {
       F once = std::move(function);
       if constexpr (std::is_void_v<T>) {
@@ -309,20 +344,6 @@ struct Continuation {
       }
     };
     promise.Fulfil(apply);
-  }
-
-  // Ends the step with what `attempt` throws, if it does.
-  template <typename Attempt>
-  void Fail(Attempt attempt) {
-    std::exception_ptr error;
-    try {
-      return attempt();
-    } catch (const CancelledError& cancelled) {
-      return promise.Drop(cancelled.reason());
-    } catch (...) {
-      error = std::current_exception();
-    }
-    promise.SetException(std::move(error));
   }
 
   Future<T> source;
@@ -346,13 +367,18 @@ class CoroutineBase {
   std::suspend_never initial_suspend() noexcept { return {}; }
   void unhandled_exception() { error_ = std::current_exception(); }
 
+  // Only here are the coroutine's locals gone, and with them any lock that it held.
   std::suspend_never final_suspend() noexcept {
-    if (error_) promise().SetException(std::move(error_));
+    if (error_) {
+      ends_.first.SetException(std::move(error_));
+    } else {
+      ends_.first.state_.release()->Finish(FutureStatus::kSucceeded);
+    }
     return {};
   }
 
  protected:
-  Promise<T>& promise() { return ends_.first; }
+  auto& result() { return ends_.first.state_->value; }
 
  private:
   std::pair<Promise<T>, Future<T>> ends_ = Promise<T>::Make();
@@ -362,13 +388,13 @@ class CoroutineBase {
 template <typename T>
 class CoroutinePromise : public CoroutineBase<T> {
  public:
-  void return_value(T value) { this->promise().SetValue(std::move(value)); }
+  void return_value(T value) { this->result().emplace(std::move(value)); }
 };
 
 template <>
 class CoroutinePromise<void> : public CoroutineBase<void> {
  public:
-  void return_void() { promise().SetValue(); }
+  void return_void() { result().emplace(); }
 };
 
 }  // namespace internal

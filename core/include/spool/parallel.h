@@ -2,7 +2,8 @@
 //
 // `grain` is the most indices that one call gets. With 0, the parts start large and get smaller
 // wherever workers run out of work. Once a call has thrown, or the task is asked to stop, the parts
-// that wait are skipped, and the loop throws when those under way have ended.
+// that wait are skipped, and the loop throws when those under way have ended. A negative end
+// beside one that makes the indices unsigned throws std::invalid_argument.
 
 #ifndef SPOOL_PARALLEL_H_
 #define SPOOL_PARALLEL_H_
@@ -12,6 +13,7 @@
 #include <concepts>
 #include <cstddef>
 #include <optional>
+#include <stdexcept>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -92,6 +94,10 @@ template <std::integral Begin, std::integral End, typename T, typename Map, type
 T ParallelReduce(Begin begin, End end, T if_empty, Map&& map, Combine&& combine, size_t grain = 0) {
   using Index = std::common_type_t<Begin, End>;
   using Reduction = internal::Reduction<Index, T, Map, Combine>;
+  if (std::is_unsigned_v<Index> && (begin < Begin() || end < End())) {
+    throw std::invalid_argument(
+        "one end of the range is negative and the other is unsigned: give both a signed type");
+  }
   const auto first = static_cast<Index>(begin);
   const auto last = static_cast<Index>(end);
   if (first >= last) return if_empty;

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <concepts>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -101,6 +102,7 @@ class ScheduledExecutorService : public ExecutorService {
   // std::function wants to copy, and `function` may be move-only.
   template <typename F>
   static std::function<void(StopToken)> Repeatable(F function) {
+    static_assert(!std::same_as<F, Task>, "a Task runs only once: schedule the callable itself");
     return [shared = std::make_shared<F>(std::move(function))](StopToken stop) {
       static_cast<void>(internal::Call(*shared, stop));
     };

@@ -24,7 +24,8 @@ class Timetable;
 struct ScheduledPoolOptions {
   // With 0, one thread comes when a task is due and leaves after the keep-alive.
   size_t core_threads = AvailableCpus();
-  // These two govern Execute and Submit. A scheduled task that comes due is never refused.
+  // These two govern Execute and Submit. A scheduled task that comes due is never refused, nor
+  // displaced: kDiscardOldest is not allowed.
   size_t queue_capacity = kDefaultQueueCapacity;
   OnFull on_full = OnFull::kAbort;
   Duration keep_alive = std::chrono::seconds(60);

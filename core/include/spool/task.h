@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <new>
+#include <stdexcept>
 #include <type_traits>
 #include <utility>
 
@@ -29,6 +30,10 @@ concept Runnable = std::invocable<std::decay_t<F>&> || std::invocable<std::decay
 namespace internal {
 
 class TaskSlot;
+
+[[noreturn]] inline void ThrowEmptyTask() {
+  throw std::invalid_argument("the task is empty: it has run, or was moved from");
+}
 
 template <typename F>
 decltype(auto) Call(F& function, StopToken stop) {
@@ -99,7 +104,13 @@ class Task {
     Run(stop);
   }
 
-  void operator()() { Run(); }
+  // As Run, but as part of the calling task if there is one, whose stop requests then reach it.
+  // Throws std::invalid_argument if the task is empty.
+  void operator()() {
+    if (ops_ == nullptr) internal::ThrowEmptyTask();
+    if (internal::current_stop == nullptr) return Run();
+    Run(this_task::Stop());
+  }
 
   // Tells the callable that it will never run, and destroys it. Does nothing to an empty task.
   void Drop(DropReason reason) noexcept {

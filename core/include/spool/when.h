@@ -3,6 +3,7 @@
 #ifndef SPOOL_WHEN_H_
 #define SPOOL_WHEN_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <memory>
@@ -59,34 +60,57 @@ auto GetOrMonostate(Future<T>& future) {
   }
 }
 
+template <typename T, typename Result>
+bool PassOnFirstFailure(std::vector<Future<T>>& inputs, Promise<Result>& promise) {
+  return std::ranges::any_of(inputs, [&](auto& input) { return PassOnFailure(input, promise); });
+}
+
+template <typename... T, typename Result>
+bool PassOnFirstFailure(std::tuple<Future<T>...>& inputs, Promise<Result>& promise) {
+  return std::apply([&](auto&... input) { return (PassOnFailure(input, promise) || ...); }, inputs);
+}
+
+// The future of `collect(inputs)`, once `countdown` has seen them all, if they all succeeded.
+template <typename Inputs, typename Collect>
+auto Gather(Countdown& countdown, Inputs inputs, Collect collect) {
+  auto ends = Promise<std::invoke_result_t<Collect, Inputs>>::Make();
+  countdown.future().OnDone(
+      [inputs = std::move(inputs), promise = std::move(ends.first), collect]() mutable {
+        if (PassOnFirstFailure(inputs, promise)) return;
+        auto apply = [&] { return collect(std::move(inputs)); };
+        promise.Fulfil(apply);
+      });
+  return std::move(ends.second);
+}
+
 }  // namespace internal
 
-// Completes once all are done: with a vector of their results (nothing, for void), or with what Get
-// throws on the first of them, in the order given, that did not succeed.
+// Completes once all are done: with a vector of their results (nothing, for void), or in the same
+// way as the first of them, in the order given, that did not succeed.
 template <typename T>
 auto WhenAll(std::vector<Future<T>> futures) {
   internal::Countdown countdown(futures.size());
   for (const Future<T>& future : futures) countdown.Watch(future);
-  return countdown.future().Then([futures = std::move(futures)](size_t) mutable {
-    if constexpr (std::is_void_v<T>) {
-      for (Future<T>& future : futures) future.Get();
-    } else {
-      std::vector<T> results;
-      results.reserve(futures.size());
-      for (Future<T>& future : futures) results.push_back(future.Get());
-      return results;
-    }
-  });
+  return internal::Gather(countdown, std::move(futures),
+                          []([[maybe_unused]] std::vector<Future<T>> done) {
+                            if constexpr (!std::is_void_v<T>) {
+                              std::vector<T> results;
+                              results.reserve(done.size());
+                              for (Future<T>& future : done) results.push_back(future.Get());
+                              return results;
+                            }
+                          });
 }
 
 // As above, with a tuple of the results, in which std::monostate stands for void.
 template <typename... T>
 auto WhenAll(Future<T>... futures) {
+  using Inputs = std::tuple<Future<T>...>;
+  using Results = std::tuple<decltype(internal::GetOrMonostate(futures))...>;
   internal::Countdown countdown(sizeof...(T));
   (countdown.Watch(futures), ...);
-  return countdown.future().Then([... futures = std::move(futures)](size_t) mutable {
-    return std::tuple<decltype(internal::GetOrMonostate(futures))...>{
-        internal::GetOrMonostate(futures)...};
+  return internal::Gather(countdown, Inputs(std::move(futures)...), [](Inputs done) {
+    return std::apply([](auto&... one) { return Results{internal::GetOrMonostate(one)...}; }, done);
   });
 }
 

@@ -103,21 +103,30 @@ bool Crew::HelpQuiesce(ForkWorker& worker, TimePoint deadline) {
   while (steady_clock::now() < deadline && worker.thief().RunOwn(WorkDeque::End::kNewest)) {
   }
   const auto quiet = [this] {
-    const size_t waiting = quiescing_;
     if (Raised()) return false;
     const PoolStats stats = core_->Stats();
-    return stats.queued == 0 && stats.active <= std::min<size_t>(waiting, quiescing_) && !Raised();
+    return stats.queued == 0 && stats.active <= quiescing_ && !Raised();
   };
   const ManagedBlock blocking;
+  std::unique_lock lock(quiesce_mutex_);
+  const uint64_t epoch = quiet_epoch_;
   ++quiescing_;
-  bool reached = false;
-  for (auto pause = std::chrono::microseconds(10);; pause = std::min(2 * pause, kLongestPause)) {
-    reached = quiet();
-    if (reached || steady_clock::now() >= deadline) break;
-    std::this_thread::sleep_for(pause);
+  for (auto pause = std::chrono::microseconds(10); quiet_epoch_ == epoch;
+       pause = std::min(2 * pause, kLongestPause)) {
+    if (quiet()) {
+      // This releases them all: once one has gone on, the others would not find the pool quiet.
+      ++quiet_epoch_;
+      quiescing_ = 0;
+    } else if (steady_clock::now() >= deadline) {
+      --quiescing_;
+      return false;
+    } else {
+      lock.unlock();
+      std::this_thread::sleep_for(pause);
+      lock.lock();
+    }
   }
-  --quiescing_;
-  return reached;
+  return true;
 }
 
 }  // namespace spool::internal

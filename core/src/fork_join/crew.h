@@ -68,7 +68,10 @@ class Crew final : public SideWork, public WorkSignal {
   std::atomic<bool> stopping_ = false;
 
   alignas(kCacheLine) std::atomic<size_t> spares_ = 0;
-  std::atomic<size_t> quiescing_ = 0;  // workers that wait in HelpQuiesce
+
+  Mutex quiesce_mutex_;       // taken before any other lock
+  size_t quiescing_ = 0;      // workers that wait in HelpQuiesce
+  uint64_t quiet_epoch_ = 0;  // how often one of them has found the pool quiet
 
   mutable Mutex mutex_;
   std::deque<ForkWorker> workers_;

@@ -118,9 +118,7 @@ bool ForkJoinPool::IsQuiescent() const {
 bool ForkJoinPool::AwaitQuiescence(Duration timeout) {
   if (Current() == this) return crew().HelpQuiesce(*ForkWorker::Current(), Deadline(timeout));
   if (timeout.count() <= 0) return IsQuiescent();
-  auto [notice, quiet] = internal::Package([] {});
-  core().NotifyWhenQuiet(std::move(notice));
-  return quiet.WaitFor(timeout);
+  return core().WhenQuiet()->WaitFor(timeout);
 }
 
 void ForkJoinPool::Shutdown() {

@@ -60,19 +60,25 @@ void ForkWorker::EndBlocking() {
   if (--blocking_depth_ == 0 && std::exchange(has_spare_, false)) crew_.RemoveSpare();
 }
 
-// A wait with a deadline runs nothing, since a task could take it far past that.
+// The waiter's other children are left to a spare thread: on this stack, one that needs what the
+// waiter does next would never return. Only with no spare are they run here, and not even then in a
+// wait with a deadline, since a task could take it far past that.
 void ForkWorker::HelpUntilDone(FutureCore& future, TimePoint deadline) {
   if (deadline == TimePoint::max()) {
     SpawnedJob* const job = future.Spawned();
     if (job != nullptr && job->BelongsTo(crew_)) return thief_.Await(*job, *job->shared.home);
-    while (!future.Done() && thief_.RunOwn(WorkDeque::End::kNewest)) {
-    }
   } else if (deadline <= std::chrono::steady_clock::now()) {
     return;
   }
   if (future.Done() || SpinUntil([&] { return future.Done(); })) return;
-  const ManagedBlock blocking;
-  future.Block(deadline);
+  bool may_help = deadline == TimePoint::max();
+  while (!future.Done()) {
+    if (const ManagedBlock blocking; has_spare_ || !may_help) {
+      future.Block(deadline);
+      return;
+    }
+    may_help = thief_.RunOwn(WorkDeque::End::kNewest);
+  }
 }
 
 }  // namespace spool::internal

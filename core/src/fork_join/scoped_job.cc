@@ -26,13 +26,24 @@ void ScopedJob::Share() {
 void ScopedJob::SubmitToCommonPool() {
   fork_stack.Clear();
   ::new (&shared) Shared{.home = nullptr, .serial = 0};
-  Task task = [this] {
-    if (stop_ == nullptr) stop_ = &this_task::Stop();
-    run(*this);
-    const Atomic<uint32_t>* const done = &shared.done;
-    shared.done.store(1, std::memory_order_release);
-    FutexWake(done, 1);
+  struct Submission {
+    void operator()() const {
+      if (job->stop_ == nullptr) job->stop_ = &this_task::Stop();
+      job->run(*job);
+      Finish();
+    }
+    void Drop(DropReason reason) const {
+      std::construct_at(&job->error_, std::make_exception_ptr(CancelledError(reason)));
+      Finish();
+    }
+    void Finish() const {
+      const Atomic<uint32_t>* const done = &job->shared.done;
+      job->shared.done.store(1, std::memory_order_release);
+      FutexWake(done, 1);
+    }
+    ScopedJob* job;
   };
+  Task task = Submission{this};
   const auto [admission, place] = ForkJoinPool::Common().Offer(task, OnFull::kAbort);
   shared.serial = place.value;
   if (admission != Admission::kAccepted) task.Run();
@@ -53,9 +64,8 @@ void ScopedJob::AwaitAndRethrow() {
 bool ScopedJob::Cancel() {
   if (joined()) return false;
   ForkWorker* const worker = ForkWorker::Current();
-  const bool withdrawn = worker != nullptr
-                             ? worker->thief().deque().Claim(*this, worker->thief().deque())
-                             : ForkJoinPool::Common().Remove({shared.serial});
+  if (worker == nullptr) return ForkJoinPool::Common().Remove({shared.serial});
+  const bool withdrawn = worker->thief().deque().Claim(*this, worker->thief().deque());
   if (withdrawn) {
     std::construct_at(&error_, std::make_exception_ptr(CancelledError(DropReason::kCancelled)));
     shared.done.store(1, std::memory_order_relaxed);

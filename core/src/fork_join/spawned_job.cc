@@ -36,18 +36,22 @@ void SpawnedJob::Release(ForkJob& job) {
 
 void ReleaseSpawned::operator()(SpawnedJob* job) const { SpawnedJob::Release(*job); }
 
-void StartSpawned(Task task, SpawnedRef& job) {
+Receipt StartSpawned(Task task, SpawnedRef& job) {
   ForkWorker* const worker = ForkWorker::Current();
-  if (worker == nullptr) return ForkJoinPool::Common().Execute(std::move(task));
+  if (worker == nullptr) return ForkJoinPool::Common().AdmitBy(task, TimePoint::max());
   if (worker->StackIsLow()) ForkWorker::ThrowTooDeep();
 
   StopSource& parent = this_task::Stop();
   auto* const relay = static_cast<SpawnParent*>(StopRelay::Of(parent));
   SpawnTree tree = relay != nullptr ? relay->TreeOf(parent) : nullptr;
   // Only now: a stop request from here on finds the tree.
-  if (parent.Token().StopRequested()) return task.Drop(DropReason::kCancelled);
+  if (parent.Token().StopRequested()) {
+    task.Drop(DropReason::kCancelled);
+    return {};
+  }
   job.reset(new SpawnedJob(std::move(task), std::move(tree), worker->crew()));
   worker->thief().deque().PushShared(*job, &SpawnedJob::Release);
+  return {};
 }
 
 void SpawnLedger::Attach(StopSource& root_stop) {

@@ -237,5 +237,10 @@ TEST_P(LoopTest, LoopsNest) {
   EXPECT_EQ(cells, 2500);
 }
 
+TEST(ParallelForTest, RefusesANegativeEndOfAnUnsignedRange) {
+  EXPECT_THROW(ParallelFor(-2, size_t{5}, [](size_t) {}), std::invalid_argument);
+  EXPECT_THROW(ParallelFor(size_t{0}, -1, [](size_t) {}), std::invalid_argument);
+}
+
 }  // namespace
 }  // namespace spool

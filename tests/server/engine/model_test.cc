@@ -80,6 +80,9 @@ class ModelTest : public EngineTest, public ::testing::WithParamInterface<uint32
           1 + Below(4);
       settings.queue_capacity = 1 + Below(20);
       settings.on_full = static_cast<OnFull>(Below(5));
+      if (settings.kind == PoolKind::kScheduled && settings.on_full == OnFull::kDiscardOldest) {
+        settings.on_full = OnFull::kDiscard;  // A scheduled pool refuses the other.
+      }
       settings.rate = OneIn(3) ? std::optional(2'000.0) : std::nullopt;
     }));
   }

@@ -12,6 +12,7 @@
 #include <variant>
 
 #include "spool/duration.h"
+#include "spool/internal/task_holder.h"
 #include "spool/task.h"
 
 namespace spool {
@@ -30,6 +31,12 @@ enum class FutureStatus : uint8_t {
 namespace internal {
 
 class SpawnedJob;
+
+// For a future that is done, and neither succeeded nor failed.
+constexpr DropReason DropReasonOf(FutureStatus status) {
+  if (status == FutureStatus::kCancelled) return DropReason::kCancelled;
+  return status == FutureStatus::kDiscarded ? DropReason::kDiscarded : DropReason::kReturned;
+}
 
 // A base for objects that are quick to allocate if they fit in a cache line.
 struct SmallObject {
@@ -61,7 +68,8 @@ class FutureCore : public SmallObject {
   // Waits with no helping.
   bool Block(TimePoint deadline);
   void OnDone(Task callback);
-  bool Cancel(bool request_stop);
+  // Frees the place that `receipt` names before any callback runs.
+  bool Cancel(bool request_stop, Receipt receipt);
   // Throws what the task threw, or a CancelledError.
   [[noreturn]] void ThrowFailure() const;
   // Throws std::logic_error the second time.

@@ -54,6 +54,15 @@ inline bool InTime(TimePoint deadline) {
   return deadline == TimePoint::max() || std::chrono::steady_clock::now() < deadline;
 }
 
+// Submit, but the future is cancelled if the pool has no room by `deadline`.
+template <typename Service, typename F>
+Future<ResultOf<F>> SubmitBy(Service& service, F&& function, TimePoint deadline) {
+  auto [task, future] = Package(std::forward<F>(function));
+  const Receipt receipt = service.AdmitBy(task, deadline);
+  task.Drop(DropReason::kCancelled);
+  return {std::move(future), receipt};
+}
+
 template <typename Service, typename Functions, typename T = ElementResult<Functions>>
 std::vector<Future<T>> InvokeAll(Service& service, Functions&& functions, TimePoint deadline) {
   std::vector<Future<T>> futures;
@@ -62,7 +71,7 @@ std::vector<Future<T>> InvokeAll(Service& service, Functions&& functions, TimePo
     const CancelGuard<T> guard(futures);
     for (auto&& function : functions) {
       if (InTime(deadline)) {
-        futures.push_back(service.Submit(ForwardElement<Functions>(function)));
+        futures.push_back(SubmitBy(service, ForwardElement<Functions>(function), deadline));
       } else {
         auto [promise, future] = Promise<T>::Make();
         promise.Drop(DropReason::kCancelled);
@@ -95,8 +104,9 @@ T InvokeAny(Service& service, Functions&& functions, TimePoint deadline) {
   const CancelGuard<T> guard(race->futures);
   for (auto&& function : functions) {
     if (winner.Done() || !InTime(deadline)) break;
-    Future<T>& future =
-        race->futures.emplace_back(service.Submit(ForwardElement<Functions>(function)));
+    Future<T>& future = race->futures.emplace_back(
+        SubmitBy(service, ForwardElement<Functions>(function), deadline));
+    if (future.Status() == FutureStatus::kCancelled && !InTime(deadline)) break;
     future.OnDone([race, &future] {
       const bool wins = future.Status() == FutureStatus::kSucceeded || --race->unfinished == 0;
       if (wins && !race->decided.test_and_set()) race->winner.SetValue(&future);

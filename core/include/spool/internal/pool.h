@@ -32,6 +32,7 @@ class Pool : public Interface {
   void NotifyWhenTerminated(Task callback) final;
   Ticket Reserve() final;
   QueuePlace Redeem(const Ticket& ticket, Task task, Priority priority = {}) final;
+  Receipt AdmitBy(Task& task, TimePoint deadline) final;
 
   // Starts up to `count` of the core threads that tasks have not started yet; returns how many.
   size_t Prestart(size_t count = kUnbounded);

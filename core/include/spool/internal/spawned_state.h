@@ -25,7 +25,7 @@ struct SpawnedState final : FutureState<T> {
 };
 
 // Pushes `task` on this worker's deque and sets `job`, or else submits it to the common pool.
-void StartSpawned(Task task, SpawnedRef& job);
+Receipt StartSpawned(Task task, SpawnedRef& job);
 
 }  // namespace spool::internal
 
