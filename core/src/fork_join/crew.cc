@@ -70,17 +70,24 @@ uint64_t Crew::Steals() const {
   return steals;
 }
 
-bool Crew::AddSpare() {
+bool Crew::BeginBlocking() {
   size_t spares = spares_.load();
   do {
-    if (spares >= settings_.max_spare_threads) return false;
+    if (spares >= settings_.max_spare_threads) {
+      ++unreplaced_;
+      return false;
+    }
   } while (!spares_.compare_exchange_weak(spares, spares + 1));
   core_->Compensate(1);
   PassOn();
   return true;
 }
 
-void Crew::RemoveSpare() {
+void Crew::EndBlocking(bool had_spare) {
+  if (!had_spare) {
+    --unreplaced_;
+    return;
+  }
   core_->Compensate(-1);
   --spares_;
 }

@@ -39,8 +39,10 @@ class Crew final : public SideWork, public WorkSignal {
   Settings& settings() { return settings_; }
 
   // For a worker that is about to block: allows one more thread, unless that is one too many.
-  bool AddSpare();
-  void RemoveSpare();
+  bool BeginBlocking();
+  void EndBlocking(bool had_spare);
+  // Whether some worker is blocked with no spare in its place.
+  bool ShortHanded() const { return unreplaced_ > 0; }
 
   // Asks the running spawned tasks of `tree` to stop.
   void StopSpawned(const StopSource& tree, StopReason reason);
@@ -68,6 +70,7 @@ class Crew final : public SideWork, public WorkSignal {
   std::atomic<bool> stopping_ = false;
 
   alignas(kCacheLine) std::atomic<size_t> spares_ = 0;
+  std::atomic<size_t> unreplaced_ = 0;
 
   Mutex quiesce_mutex_;       // taken before any other lock
   size_t quiescing_ = 0;      // workers that wait in HelpQuiesce

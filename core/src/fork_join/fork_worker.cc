@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <chrono>
 #include <stdexcept>
-#include <utility>
 
 #include "core/src/fork_join/crew.h"
 #include "spool/internal/scoped_job.h"
@@ -53,15 +52,15 @@ void ForkWorker::ThrowTooDeep() {
 
 void ForkWorker::BeginBlocking() {
   thief_.deque().Open();
-  if (blocking_depth_++ == 0) has_spare_ = crew_.AddSpare();
+  if (blocking_depth_++ == 0) has_spare_ = crew_.BeginBlocking();
 }
 
 void ForkWorker::EndBlocking() {
-  if (--blocking_depth_ == 0 && std::exchange(has_spare_, false)) crew_.RemoveSpare();
+  if (--blocking_depth_ == 0) crew_.EndBlocking(has_spare_);
 }
 
 // The waiter's other children are left to a spare thread: on this stack, one that needs what the
-// waiter does next would never return. Only with no spare are they run here, and not even then in a
+// waiter does next would never return. They run here only once spares have run out, and never in a
 // wait with a deadline, since a task could take it far past that.
 void ForkWorker::HelpUntilDone(FutureCore& future, TimePoint deadline) {
   if (deadline == TimePoint::max()) {
@@ -73,9 +72,15 @@ void ForkWorker::HelpUntilDone(FutureCore& future, TimePoint deadline) {
   if (future.Done() || SpinUntil([&] { return future.Done(); })) return;
   bool may_help = deadline == TimePoint::max();
   while (!future.Done()) {
-    if (const ManagedBlock blocking; has_spare_ || !may_help) {
-      future.Block(deadline);
-      return;
+    may_help = may_help && !thief_.deque().settled();
+    {
+      const ManagedBlock blocking;
+      if (!may_help) return static_cast<void>(future.Block(deadline));
+      // Workers that block with no spare may come to hold every place, this one's spare included.
+      constexpr std::chrono::milliseconds kLookAgain(10);
+      while (!crew_.ShortHanded()) {
+        if (future.Block(Deadline(kLookAgain))) return;
+      }
     }
     may_help = thief_.RunOwn(WorkDeque::End::kNewest);
   }
