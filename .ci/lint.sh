@@ -32,9 +32,12 @@ cmake --build --preset lint
 mkdir -p build/lint/tidy
 jq 'unique_by(.file) | map(.command |= sub(" -fno-gnu-unique"; ""))' \
   build/lint/compile_commands.json >build/lint/tidy/compile_commands.json
-# The build's -Werror is for GCC's warnings; clang's are not among the checks.
+# The build's -Werror is for GCC's warnings; clang's are not among the checks. The include paths are
+# for tests/package, whose projects are built against an install and so have no commands here.
 lint '\.(c|cc)$' --max-args 1 --max-procs "$(nproc)" \
-  clang-tidy-19 -p build/lint/tidy --quiet --extra-arg=-w --extra-arg=-fno-caret-diagnostics
+  clang-tidy-19 -p build/lint/tidy --quiet --extra-arg=-w --extra-arg=-fno-caret-diagnostics \
+  --extra-arg="-I$PWD/core/include" --extra-arg="-I$PWD/server/plugins/sdk" \
+  --extra-arg="-I$PWD/client/cpp/include"
 
 if ((${#failed[@]} > 0)); then
   printf 'Failed: %s\n' "${failed[@]}" >&2

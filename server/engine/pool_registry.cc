@@ -83,9 +83,10 @@ absl::Status PoolRegistry::RestorePool(const PoolRecord& record) {
 }
 
 absl::StatusOr<std::shared_ptr<Pool>> PoolRegistry::Find(std::string_view name) const {
-  std::vector<std::string> known;
   const std::lock_guard lock(mutex_);
   if (const auto entry = pools_.find(name); entry != pools_.end()) return entry->second;
+  std::vector<std::string> known;
+  known.reserve(pools_.size());
   for (const auto& entry : pools_) known.push_back(entry.first);
   return Refuse(Reason::kUnknownPool, absl::StrCat("there is no pool ", Quoted(name),
                                                    "; the pools are: ", Listed(known)));

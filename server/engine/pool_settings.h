@@ -87,7 +87,7 @@ struct Machine {
 // Sets every setting that applies to the pool's kind, unless its default is "none". Refuses one
 // that does not apply or is out of range. Whether the sizes and the policy fit together is for the
 // executor to say.
-absl::StatusOr<PoolSettings> Resolve(PoolSettings given, const Machine& machine);
+absl::StatusOr<PoolSettings> Resolve(PoolSettings settings, const Machine& machine);
 
 // Whether two resolved settings agree on all that cannot change in a live pool.
 bool SameFixedSettings(const PoolSettings& one, const PoolSettings& other);

@@ -112,7 +112,7 @@ struct Frame {
   std::optional<Message> As() const {
     if (kind != Message::kKind || fields.size() != sizeof(Message)) return std::nullopt;
     Message message;
-    std::memcpy(&message, fields.data(), sizeof message);
+    std::memcpy(&message, fields.data(), fields.size());
     return message;
   }
 };
