@@ -21,6 +21,8 @@ struct spool_task {  // NOLINT(readability-identifier-naming)
   const spool::server::Invocation& invocation;
   std::string& output;
   const spool::server::TaskIdentity* noted = spool::server::TaskNote::Current();
+  const spool::StopToken stop = invocation.stop;
+  const bool may_fork = spool::ForkJoinPool::Current() != nullptr;
   spool::server::Verdict verdict = spool::server::Verdict::kSucceeded;
   // Any of the task's forks may set these; the joins that end them publish them.
   std::atomic<bool> saw_stop = false;
@@ -116,21 +118,21 @@ bool NoteStop(spool_task* task, bool stopping) {
 }
 
 int32_t StopRequested(spool_task* task) noexcept {
-  return NoteStop(task, task->invocation.stop.StopRequested());
+  return NoteStop(task, task->stop.StopRequested());
 }
 
 int32_t ReasonToStop(spool_task* task) noexcept {
   static_assert(static_cast<int>(StopReason::kCancelled) == SPOOL_STOP_CANCELLED &&
                 static_cast<int>(StopReason::kTimedOut) == SPOOL_STOP_TIMED_OUT &&
                 static_cast<int>(StopReason::kShutdown) == SPOOL_STOP_SHUTDOWN);
-  const StopReason reason = task->invocation.stop.Reason();
+  const StopReason reason = task->stop.Reason();
   NoteStop(task, reason != StopReason::kNone);
   return static_cast<int32_t>(reason);
 }
 
 int32_t Sleep(spool_task* task, int64_t nanoseconds) noexcept {
   TaskNote::SetAsleep(true);
-  const bool slept = task->invocation.stop.SleepFor(std::chrono::nanoseconds(nanoseconds));
+  const bool slept = task->stop.SleepFor(std::chrono::nanoseconds(nanoseconds));
   TaskNote::SetAsleep(false);
   return !NoteStop(task, !slept);
 }
@@ -147,7 +149,7 @@ template <typename Function>
 template <typename Left, typename Right>
 bool Both(spool_task* task, Left left, Right right) {
   // Off a fork-join pool the library would fork into its common pool, past this pool's bounds.
-  if (ForkJoinPool::Current() == nullptr) return left() && right();
+  if (!task->may_fork) return left() && right();
   try {
     const auto [left_whole, right_whole] = spool::Join(left, [=] {
       return TaskNote::Current() == task->noted ? right() : RunStolen(task, right);
