@@ -87,6 +87,7 @@ void Recorder::Loop() {
     // A purge may be what makes room, so it must not fail along with the changes that need it.
     if (failing) CommitCommandsAlone();
     CommitAll();
+    store_.Tidy();
   }
 }
 

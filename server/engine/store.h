@@ -97,6 +97,9 @@ class Store {
   // All that `write` does is stored, and synced if the store is durable, or none of it.
   virtual absl::Status Transact(const std::function<void(StoreWriter&)>& write) = 0;
 
+  // Upkeep that can wait until the last transaction has been answered. From the same thread.
+  virtual void Tidy() = 0;
+
   // An error if so little space is left that no more tasks should be accepted.
   virtual absl::Status CheckSpace() = 0;
 

@@ -26,6 +26,8 @@ namespace {
 constexpr uintmax_t kSpareBytes = 256 * kMiB;
 constexpr uintmax_t kSpareFraction = 20;
 
+constexpr int kCheckpointPages = 4096;
+
 // A journal in memory is measured each time that this fraction of its budget has been added.
 constexpr size_t kEvictionFraction = 32;
 
@@ -118,6 +120,11 @@ absl::Status Journal::Transact(const std::function<void(StoreWriter&)>& write) {
     write(writer);
     bytes_since_eviction_ += writer.bytes_added();
   });
+}
+
+// On disk only the writing thread uses that connection.
+void Journal::Tidy() {
+  if (durable()) writing_->database().CheckpointAt(kCheckpointPages);
 }
 
 absl::Status Journal::CheckSpace() {

@@ -29,6 +29,7 @@ class Journal final : public Store {
 
   bool durable() const override { return !path_.empty(); }
   absl::Status Transact(const std::function<void(StoreWriter&)>& write) override;
+  void Tidy() override;
   absl::Status CheckSpace() override;
   absl::StatusOr<Contents> Load() override;
   absl::StatusOr<TaskCounts> ReadCounts(const std::string& pool) override;

@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include <utility>
+
 namespace spool::server {
 
 namespace {
@@ -78,6 +80,12 @@ Database::Database(const std::string& path) {
     throw JournalError(absl::StatusCode::kUnavailable, sqlite3_errstr(result));
   }
   sqlite3_busy_timeout(connection_, kBusyMilliseconds);
+  // This takes the place of SQLite's own hook, which checkpoints.
+  const auto note_size = [](void* log_pages, sqlite3*, const char*, int pages) {
+    *static_cast<int*>(log_pages) = pages;
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(connection_, note_size, &log_pages_);
 }
 
 Database::~Database() {
@@ -87,6 +95,10 @@ Database::~Database() {
 
 void Database::Script(const std::string& sql) {
   Check(sqlite3_exec(connection_, sql.c_str(), nullptr, nullptr, nullptr), connection_);
+}
+
+void Database::CheckpointAt(int pages) noexcept {
+  if (std::exchange(log_pages_, 0) >= pages) sqlite3_wal_checkpoint(connection_, nullptr);
 }
 
 void Database::Abandon() noexcept {

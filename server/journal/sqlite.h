@@ -155,6 +155,10 @@ class Database {
     return rows.Next() ? rows.Get<int64_t>(0) : 0;
   }
 
+  // Copies the write-ahead log into the database, if this connection's last commit left it at
+  // `pages` or more. Nothing else does, so that no commit waits for that. A failure loses nothing.
+  void CheckpointAt(int pages) noexcept;
+
   // Rolls the open transaction back, if an error has not already.
   void Abandon() noexcept;
 
@@ -162,6 +166,7 @@ class Database {
   sqlite3_stmt* Prepare(const char* sql);
 
   sqlite3* connection_ = nullptr;
+  int log_pages_ = 0;
   absl::flat_hash_map<const void*, sqlite3_stmt*> statements_;
 };
 

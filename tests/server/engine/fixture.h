@@ -73,6 +73,7 @@ class FallibleStore final : public Store {
   absl::Status Transact(const std::function<void(StoreWriter&)>& write) override {
     return failing ? absl::UnavailableError("disk on fire") : journal_->Transact(write);
   }
+  void Tidy() override { journal_->Tidy(); }
   absl::Status CheckSpace() override { return journal_->CheckSpace(); }
   absl::StatusOr<Contents> Load() override { return journal_->Load(); }
   absl::StatusOr<TaskCounts> ReadCounts(const std::string& pool) override {
