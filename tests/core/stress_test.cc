@@ -104,9 +104,10 @@ TEST_P(Stress, EveryTaskIsAccountedForWhileEverythingChanges) {
             pool.Execute(ledger.At(n), priority);
           } else if (random() % 8 == 0) {
             place = pool.Redeem(ticket, ledger.At(n), priority);
-          } else if (Task task = ledger.At(n);
-                     place = pool.Offer(task, OnFull::kAbort, priority).place, task) {
-            ledger.At(n).End(kRefused);
+          } else {
+            Task task = ledger.At(n);
+            place = pool.Offer(task, OnFull::kAbort, priority).place;
+            if (task) ledger.At(n).End(kRefused);
           }
         } catch (const RejectedError&) {
           ledger.At(n).End(kRefused);

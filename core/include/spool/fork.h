@@ -67,7 +67,8 @@ class [[nodiscard]] Fork : private internal::ScopedJob {
   static void RunShared(ForkJob& job) {
     auto& self = static_cast<Fork&>(job);
     self.Capture([&self] {
-      ::new (std::addressof(self.value_)) Value(internal::CallForValue(self.function_));
+      ::new (static_cast<void*>(std::addressof(self.value_)))
+          Value(internal::CallForValue(self.function_));
     });
   }
 

@@ -94,10 +94,10 @@ class Supervisor {
 
   // posix_spawn is no faster, and cannot ask for a signal at the parent's death.
   bool Spawn(const char* directory, char** arguments, const std::vector<UniqueFd>& descriptors) {
-    // NOLINTBEGIN(*vfork*,clang-analyzer-unix.Vfork): the child makes system calls only.
+    // NOLINTBEGIN(bugprone-unsafe-functions): the child makes system calls only.
     const pid_t pid = vfork();
     if (pid == 0) BecomeProgram(directory, arguments, descriptors);
-    // NOLINTEND(*vfork*,clang-analyzer-unix.Vfork)
+    // NOLINTEND(bugprone-unsafe-functions)
     if (pid < 0) ended_.start_errno = errno;
     program_ = std::max(pid, 0);
     return pid > 0;

@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <functional>
 #include <optional>
+#include <utility>
 
 #include "core/src/fork_join/thief.h"
 #include "core/src/fork_join/work_deque.h"
@@ -52,10 +54,10 @@ class Pool : public Scenario, internal::WorkSignal {
 
  protected:
   // As spool::Fork, with data that goes in and comes out through no ordering of its own.
-  template <typename F>
   class Fork : internal::ForkJob {
    public:
-    Fork(Pool& pool, F function) : ForkJob(&Run), pool_(pool), function_(function) {
+    Fork(Pool& pool, std::function<void()> function)
+        : ForkJob(&Run), pool_(pool), function_(std::move(function)) {
       if (!pool.Self().stack.Push(*this)) pool.Self().thief->deque().Share();
     }
 
@@ -77,7 +79,7 @@ class Pool : public Scenario, internal::WorkSignal {
     }
 
     Pool& pool_;
-    F function_;
+    std::function<void()> function_;
     Plain<int> runs_ = 0;
   };
 
