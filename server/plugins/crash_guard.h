@@ -6,12 +6,16 @@
 //     running. Nothing is held against the tasks that ran beside it.
 //   - A death with no culprit (SIGKILL, the OOM killer) is counted for each task that it caught.
 //     Tasks caught in kDeathsToSuspect are suspects, and run one at a time. One that then dies
-//     kDeathsToConvict times in a row, with no other task that was caught before, is guilty.
+//     kDeathsToConvict times in a row, with no other task awake, is guilty. So that traffic cannot
+//     shield it for ever, one that has died in a crowd has other tasks held back for a while.
+//
+// What is held against a task lapses when its code changes. A schedule's runs count as one task.
 
 #ifndef SPOOL_SERVER_PLUGINS_CRASH_GUARD_H_
 #define SPOOL_SERVER_PLUGINS_CRASH_GUARD_H_
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -22,6 +26,7 @@
 #include "absl/status/statusor.h"
 #include "server/engine/task_type.h"
 #include "server/plugins/task_note.h"
+#include "spool/duration.h"
 
 namespace spool::server {
 
@@ -34,10 +39,14 @@ class CrashGuard {
   static constexpr int kDeathsAsleep = 25;
 
   // Judges the last process's end, and takes over the fatal signals. Once in a process.
-  static absl::StatusOr<std::unique_ptr<CrashGuard>> Open(const std::filesystem::path& path);
+  // `first_hold` doubles with each further death of a suspect in a crowd, up to a limit.
+  static absl::StatusOr<std::unique_ptr<CrashGuard>> Open(
+      const std::filesystem::path& path, Duration first_hold = std::chrono::seconds(1));
 
-  // Runs the task, unless it is guilty. A suspect first waits for its turn, or a stop request.
-  Verdict Run(const TaskType& type, const Invocation& invocation, std::string& output) noexcept;
+  // Runs the task, unless it is guilty. It may first wait for its turn, or a stop request. `code`
+  // is a digest of `type` that is the same in every process.
+  Verdict Run(const TaskType& type, uint64_t code, const Invocation& invocation,
+              std::string& output) noexcept;
 
   // The process is ending as it was asked to, which says nothing against any task still running.
   void NoteOrderlyStop();
@@ -46,7 +55,7 @@ class CrashGuard {
   struct Record;
   struct File;
 
-  explicit CrashGuard(File& file) : file_(file) {}
+  CrashGuard(File& file, Duration first_hold) : file_(file), first_hold_(first_hold) {}
 
   void JudgeLastDeath();
   void Index(Record& record);
@@ -54,12 +63,15 @@ class CrashGuard {
   Record& FindOrAdd(const TaskIdentity& task);
   Verdict RunOnRecord(Record& record, const TaskIdentity& task, const TaskType& type,
                       const Invocation& invocation, std::string& output);
+  bool ClearTheFloor(int doublings, const StopToken& stop);
 
   File& file_;
+  const Duration first_hold_;
   // By either half of the identity. It is nearly always empty, and does not change after Open.
   std::unordered_map<uint64_t, Record*> records_;
   std::mutex mutex_;  // Guards the records themselves.
   std::atomic<bool> suspect_running_ = false;
+  std::atomic<TimePoint> held_until_ = TimePoint();  // Until when only the suspect may start.
 };
 
 }  // namespace spool::server

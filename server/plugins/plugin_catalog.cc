@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -28,6 +29,14 @@ absl::StatusOr<std::vector<fs::path>> PluginFiles(const fs::path& directory) {
   }
   std::ranges::sort(files);
   return files;
+}
+
+// Whether installing `candidate` would overwrite `file`. Nobody installs among the bundled plugins.
+bool Replaces(const fs::path& candidate, const fs::path& file) {
+  std::error_code ignored;
+  return file.filename() == candidate.filename() &&
+         (file.parent_path() != BundledPluginDirectory() ||
+          fs::equivalent(file, candidate, ignored));
 }
 
 const PluginInfo* InfoOf(const PluginVersion* version) {
@@ -82,7 +91,8 @@ class PluginCatalog::Route final : public TaskType {
       return isolated_->Run(version.image, index, invocation, output);
     }
     const TaskType& type = *version.plugin.types[index];
-    return guard_ != nullptr ? guard_->Run(type, invocation, output) : type.Run(invocation, output);
+    if (guard_ == nullptr) return type.Run(invocation, output);
+    return guard_->Run(type, version.digest[0] + index, invocation, output);
   }
 
  private:
@@ -122,10 +132,12 @@ absl::StatusOr<std::unique_ptr<PluginCatalog>> PluginCatalog::Load(Options optio
 
 absl::StatusOr<std::vector<PluginChange>> PluginCatalog::Reload(const PluginSettings& settings) {
   const std::lock_guard lock(reload_mutex_);
-  SPOOL_ASSIGN_OR_RETURN(std::vector<File> files, LoadFiles(settings));
-  // Each round takes one file back to what it served before, and those did not clash.
-  while (RefuseOneClash(files)) {
+  SPOOL_ASSIGN_OR_RETURN(std::vector<File> files, ExamineFiles(settings));
+  // Each round takes one file back to what it served before, and those did not clash. Only when no
+  // clash is left is one loaded, so that no code of a loser runs here.
+  while (RefuseOneClash(files) || LoadOne(files, settings)) {
   }
+  versions_.ForgetUnloaded();
   std::vector<PluginChange> changes = Serve(files);
   std::ranges::for_each(changes, Log);
   const std::vector<PluginInfo> plugins = List();
@@ -136,13 +148,13 @@ absl::StatusOr<std::vector<PluginChange>> PluginCatalog::Reload(const PluginSett
   return changes;
 }
 
-absl::StatusOr<std::vector<PluginCatalog::File>> PluginCatalog::LoadFiles(
+absl::StatusOr<std::vector<PluginCatalog::File>> PluginCatalog::ExamineFiles(
     const PluginSettings& settings) {
   std::vector<File> files;
   for (const fs::path& directory : options_.directories) {
     SPOOL_ASSIGN_OR_RETURN(const std::vector<fs::path> paths, PluginFiles(directory));
     for (const fs::path& path : paths) {
-      if (path.filename() == options_.candidate.filename()) continue;
+      if (Replaces(options_.candidate, path)) continue;
       if (std::ranges::count(files, path, &File::path) == 0) files.push_back({.path = path});
     }
   }
@@ -152,7 +164,7 @@ absl::StatusOr<std::vector<PluginCatalog::File>> PluginCatalog::LoadFiles(
   const fs::path trusted = serving_.empty() ? BundledPluginDirectory() : fs::path();
   for (File& file : files) {
     if (serving_.contains(file.path)) file.before = serving_.at(file.path);
-    const absl::StatusOr<PluginVersion*> version = versions_.Load(
+    const absl::StatusOr<PluginVersion*> version = versions_.Examine(
         file.path, settings, file.path.parent_path() == trusted ? TrialOptions() : options_.trial);
     if (version.ok()) {
       file.after = *version;
@@ -176,10 +188,22 @@ bool PluginCatalog::RefuseOneClash(std::vector<File>& files) {
     for (const std::string& claim : ClaimsOf(file.after)) {
       const File* owner = owners.try_emplace(claim, &file).first->second;
       if (owner == &file) continue;
-      file.Refuse(absl::StrCat(claim, " is taken by ", owner->path.string(),
-                               "; rename or remove one of them"));
+      file.Refuse(absl::StrCat(
+          claim, " is taken by ", owner->path.string(), "; rename or remove one of them",
+          &file < owner ? " before the next start, when this file would win, since it comes first"
+                        : ""));
       return true;
     }
+  }
+  return false;
+}
+
+bool PluginCatalog::LoadOne(std::vector<File>& files, const PluginSettings& settings) {
+  for (File& file : files) {
+    if (file.after == nullptr || file.after->loaded()) continue;
+    const absl::Status status = PluginVersions::Load(*file.after, settings);
+    if (!status.ok()) file.Refuse(std::string(status.message()));
+    return true;
   }
   return false;
 }

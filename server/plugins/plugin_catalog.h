@@ -38,7 +38,7 @@ class PluginCatalog : public TaskCatalog {
     // Every *.so in each is a plugin. Of two new ones that clash the first is served, in the order
     // of the directories and then of the files' names.
     std::vector<std::filesystem::path> directories;
-    // One more plugin, which stands in for any in the directories that has the same file name.
+    // One more plugin, which stands in for any of the same file name that is not bundled.
     std::filesystem::path candidate;
     PluginSettings settings;
     TrialOptions trial;
@@ -74,8 +74,9 @@ class PluginCatalog : public TaskCatalog {
 
   explicit PluginCatalog(Options options);
 
-  absl::StatusOr<std::vector<File>> LoadFiles(const PluginSettings& settings);
+  absl::StatusOr<std::vector<File>> ExamineFiles(const PluginSettings& settings);
   static bool RefuseOneClash(std::vector<File>& files);
+  static bool LoadOne(std::vector<File>& files, const PluginSettings& settings);
   std::vector<PluginChange> Serve(const std::vector<File>& files);
 
   const Options options_;

@@ -61,7 +61,8 @@ absl::StatusOr<LoadedPlugin> LoadPlugin(int image) {
   spool_setup setup{.settings = contents.settings};
   const spool_plugin* table = entry(&HostTable(), &setup);
   if (setup.failure || table == nullptr) {
-    return Refuse("its set-up failed: ", setup.failure.value_or("no reason was given"));
+    return absl::AbortedError("its set-up failed: " +
+                              setup.failure.value_or("no reason was given"));
   }
   if (table->size < sizeof(spool_plugin)) {
     return Refuse("its table is incomplete; set its size to sizeof(spool_plugin)");

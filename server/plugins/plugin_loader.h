@@ -32,7 +32,8 @@ struct LoadedPlugin {
 };
 
 // Loads an image (see image_file.h), runs its set-up and checks what it declares. An error says why
-// it is no plugin. A process loads an image at most once, and may then close the descriptor.
+// it is no plugin, and is kAborted if its set-up said so. A process loads an image at most once,
+// and may then close the descriptor.
 absl::StatusOr<LoadedPlugin> LoadPlugin(int image);
 
 }  // namespace spool::server

@@ -17,9 +17,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "server/plugins/image_file.h"
-#include "server/plugins/plugin_loader.h"
 #include "server/plugins/shared_object.h"
 #include "server/plugins/signal_name.h"
 #include "server/status_macros.h"
@@ -29,8 +29,9 @@ namespace {
 
 // The child's arguments are this and then descriptors: the report, the image and its neighbours.
 constexpr char kFlag[] = "--try-plugin";
-// The report is this or a reason. An exit status would not do, since the plugin may call exit(0).
-constexpr std::string_view kLoaded = "loaded";
+// The report is a reason, or else this and the names of the plugin and its types, a line each. An
+// exit status would not do, since the plugin may call exit(0).
+constexpr std::string_view kLoaded = "loaded\n";
 constexpr auto kPoll = std::chrono::milliseconds(2);
 
 absl::StatusOr<pid_t> Start(const std::filesystem::path& program, const std::vector<int>& fds) {
@@ -72,10 +73,23 @@ std::optional<siginfo_t> Finish(pid_t child, Duration timeout) {
   return end.si_pid == 0 ? std::nullopt : std::optional(end);
 }
 
+std::string ToReport(const PluginInfo& info) {
+  std::string report = std::string(kLoaded) + info.name;
+  for (const PluginInfo::Type& type : info.types) absl::StrAppend(&report, "\n", type.name);
+  return report;
+}
+
+PluginInfo FromReport(const std::string& report) {
+  const std::vector<std::string> names = absl::StrSplit(report.substr(kLoaded.size()), '\n');
+  PluginInfo info = {.name = names.front()};
+  for (const std::string& name : std::span(names).subspan(1)) info.types.push_back({.name = name});
+  return info;
+}
+
 }  // namespace
 
-absl::Status TryPlugin(const TrialOptions& options, int image, const std::vector<int>& neighbours) {
-  if (options.program.empty()) return absl::OkStatus();
+absl::StatusOr<PluginInfo> TryPlugin(const TrialOptions& options, int image,
+                                     const std::vector<int>& neighbours) {
   const UniqueFd report(memfd_create("trial", MFD_CLOEXEC));
   if (!report) return absl::ErrnoToStatus(errno, "cannot start a process to try it");
   std::vector<int> fds = {report.get(), image};
@@ -87,7 +101,7 @@ absl::Status TryPlugin(const TrialOptions& options, int image, const std::vector
   if (end && end->si_code != CLD_EXITED) {
     return absl::InvalidArgumentError("loading it ends in " + SignalName(end->si_status));
   }
-  if (verdict == kLoaded) return absl::OkStatus();
+  if (verdict.starts_with(kLoaded)) return FromReport(verdict);
   if (!verdict.empty()) return absl::InvalidArgumentError(verdict);
   if (end) {
     return absl::InvalidArgumentError(
@@ -96,7 +110,8 @@ absl::Status TryPlugin(const TrialOptions& options, int image, const std::vector
   const std::chrono::nanoseconds limit = options.timeout;
   return absl::DeadlineExceededError(
       absl::StrCat("it did not load within ", absl::FormatDuration(absl::FromChrono(limit)),
-                   "; shorten its set-up, or raise --plugin-timeout"));
+                   "; shorten its set-up, or raise --plugin-timeout. To have it tried again as it "
+                   "is, touch the file"));
 }
 
 void ServeTrial(std::span<const std::string> arguments) {
@@ -111,8 +126,9 @@ void ServeTrial(std::span<const std::string> arguments) {
       OpenImage(neighbour, *contents).IgnoreError();
     }
   }
-  const absl::Status status = LoadPlugin(std::stoi(arguments[2])).status();
-  const std::string verdict = status.ok() ? std::string(kLoaded) : std::string(status.message());
+  const absl::StatusOr<LoadedPlugin> plugin = LoadPlugin(std::stoi(arguments[2]));
+  const std::string verdict =
+      plugin.ok() ? ToReport(plugin->info) : std::string(plugin.status().message());
   std::ignore = write(std::stoi(arguments[1]), verdict.data(), verdict.size());
   std::_Exit(EXIT_SUCCESS);
 }

@@ -9,7 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "server/plugins/plugin_loader.h"
 #include "spool/duration.h"
 
 namespace spool::server {
@@ -21,9 +22,11 @@ struct TrialOptions {
   Duration timeout = std::chrono::seconds(30);
 };
 
-// An error says why `image` does not load. The child first links the `neighbours`, images that this
-// process has, since two may be fatal only together: each registers the same Protobuf message, say.
-absl::Status TryPlugin(const TrialOptions& options, int image, const std::vector<int>& neighbours);
+// The names, and only those, of the plugin and its types, or why `image` does not load. The child
+// first links the `neighbours`, images that this process has or may soon have, since two may be
+// fatal only together: each registers the same Protobuf message, say.
+absl::StatusOr<PluginInfo> TryPlugin(const TrialOptions& options, int image,
+                                     const std::vector<int>& neighbours);
 
 // If the program's arguments (less its name) are TryPlugin's, does the child's part and exits.
 void ServeTrial(std::span<const std::string> arguments);

@@ -3,9 +3,10 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
 #include <filesystem>
-#include <vector>
+#include <list>
+#include <map>
+#include <tuple>
 
 #include "absl/status/statusor.h"
 #include "server/plugins/isolated_runner.h"
@@ -17,6 +18,9 @@ namespace spool::server {
 
 // What one file held at one time, loaded with the settings of that time.
 struct PluginVersion {
+  // Until then `plugin` has only the names that its trial found.
+  bool loaded() const { return !plugin.types.empty(); }
+
   std::filesystem::path path;
   std::array<uint64_t, 2> digest;
   PluginSettings::mapped_type settings;  // Its own table.
@@ -30,13 +34,26 @@ struct PluginVersion {
 // One thread at a time may use it. Versions never move.
 class PluginVersions {
  public:
-  // The version that the file holds now, or why it holds none.
-  absl::StatusOr<PluginVersion*> Load(const std::filesystem::path& path,
-                                      const PluginSettings& settings, const TrialOptions& trial);
+  // The version that the file holds now, or why it holds none. A new one has passed its trial, but
+  // none of its code has run in this process; where there is no trial, it is loaded.
+  absl::StatusOr<PluginVersion*> Examine(const std::filesystem::path& path,
+                                         const PluginSettings& settings, const TrialOptions& trial);
+
+  // Runs its set-up in this process.
+  static absl::Status Load(PluginVersion& version, const PluginSettings& settings);
+
+  void ForgetUnloaded();
 
  private:
-  std::deque<PluginVersion> versions_;
-  std::vector<int> images_;
+  // A trial that took too long, and would hold up every reload until its file or the settings
+  // change.
+  struct Hang {
+    std::tuple<std::array<uint64_t, 2>, std::filesystem::file_time_type, PluginSettings> of;
+    absl::Status refusal;
+  };
+
+  std::list<PluginVersion> versions_;
+  std::map<std::filesystem::path, Hang> hangs_;
 };
 
 }  // namespace spool::server

@@ -13,14 +13,16 @@ namespace spool::server {
 struct TaskIdentity {
   uint64_t id = 0;       // 0 for no task.
   uint64_t request = 0;  // A hash of its pool, request id and index; 0 without a request id.
+  uint64_t code = 0;     // A digest of the code that runs it.
 };
 
-// Only one thread writes to a slot. It has a cache line to itself, so that noting costs two stores.
+// Only one thread writes to a slot. It has a cache line to itself, so that noting costs 3 stores.
 struct alignas(64) NoteSlot {
   static constexpr int32_t kExited = -1;
 
   std::atomic<uint64_t> id;
   std::atomic<uint64_t> request;
+  std::atomic<uint64_t> code;
   std::atomic<int32_t> fatal;  // The signal by which this thread ended the process, or kExited.
   std::atomic<bool> asleep;
   std::atomic<bool> taken;
@@ -57,6 +59,7 @@ class TaskNote {
     }
     noted = task;
     slot->request.store(task != nullptr ? task->request : 0, std::memory_order_relaxed);
+    slot->code.store(task != nullptr ? task->code : 0, std::memory_order_relaxed);
     slot->id.store(task != nullptr ? task->id : 0, std::memory_order_relaxed);
   }
 

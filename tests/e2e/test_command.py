@@ -165,6 +165,20 @@ def test_what_a_program_leaves_running_is_ended(pool, leftover):
     assert not alive(int(pool.run("sh", "-c", f"{leftover} & echo $!")))
 
 
+def test_output_that_a_leftover_is_still_writing_is_no_success(pool):
+    assert "still writing" in pool.error("sh", "-c", "while :; do echo; done &")
+
+
+def test_a_command_is_not_blamed_for_kills_of_the_daemon(pool):
+    task = pool.submit("echo $$ > pid; exec sleep 120")
+    for _ in range(9):
+        pool.pid("pid")
+        (pool.directory / "pid").unlink()
+        pool.daemon.kill()
+        pool.daemon.start()
+    pool.spool.await_state(task, "running")
+
+
 @pytest.mark.parametrize("how", ["cancelled", "timed_out"])
 def test_a_stop_ends_the_whole_tree_with_sigterm_then_sigkill(pool, how):
     (pool.directory / "inner").write_text(

@@ -92,6 +92,22 @@ def test_a_client_that_repeats_its_request_does_not_repeat_the_crash(daemon, spo
     assert "SIGSEGV" in spool.error(*request)
 
 
+def test_a_schedule_crashes_the_daemon_once_for_each_version_of_its_plugin(daemon, spool, tmp_path):
+    spool("pool", "pause", "default")
+    spool("schedule", "create", "s", "default", "die", "segfault", "--fixed-delay", "10ms")
+    spool("pool", "resume", "default", status=None)
+    assert daemon.process.wait(PATIENCE) == -signal.SIGSEGV
+    daemon.start()
+    wait_until(lambda: int(spool.json("schedule", "get", "s")["runs"]) >= 3, "three runs")
+    runs = spool.json_lines("task", "list", "default", "--state", "failed")
+    assert "schedule crashed the daemon with SIGSEGV" in runs[-1]["error"]
+
+    with (tmp_path / "plugins/deadly.so").open("ab") as plugin:
+        plugin.write(b"changed")
+    daemon.process.send_signal(signal.SIGHUP)
+    assert daemon.process.wait(PATIENCE) == -signal.SIGSEGV
+
+
 @pytest.mark.parametrize("way", ["kill", "thread"])
 def test_a_death_with_no_culprit_ends_too_and_fails_no_innocent(daemon, spool, way):
     spool("pool", "create", "wide", "--core", 4)

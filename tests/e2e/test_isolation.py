@@ -132,6 +132,11 @@ def test_leaks_do_not_add_up_to_fail_a_later_task(daemon):
     spool("map", "p", "leak", stdin=lines([10] * 40))
 
 
+def test_a_leak_of_a_workers_first_task_counts_as_one(daemon):
+    spool = isolated(daemon, "--memory-limit", "128MiB")
+    spool("map", "p", "leak", stdin=lines([70] * 3))
+
+
 def test_the_memory_limit_changes_live(daemon):
     spool = isolated(daemon)
     spool("run", "p", "spike", 130)
@@ -225,6 +230,17 @@ def test_a_worker_runs_what_the_daemon_loaded_and_is_replaced_on_reload(new_daem
     second = worker(spool)
     spool("plugin", "reload")
     assert worker(spool) == second
+
+
+def test_the_queued_tasks_of_a_removed_plugin_share_a_worker(new_daemon, tmp_path):
+    plugins = shutil.copytree(MISHAPS, tmp_path / "plugins")
+    spool = isolated(new_daemon("--plugin-dir", plugins).start())
+    spool("pool", "pause", "p")
+    tasks = [spool.submit("p", "pid") for _ in range(3)]
+    (plugins / "mishaps.so").unlink()
+    spool("plugin", "reload")
+    spool("pool", "resume", "p")
+    assert len({output_of(spool.json("task", "wait", task)) for task in tasks}) == 1
 
 
 def test_a_worker_goes_with_its_thread(daemon):

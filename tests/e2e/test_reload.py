@@ -91,6 +91,16 @@ def test_a_set_up_that_hangs_holds_up_neither_tasks_nor_a_stop(new_daemon, plugi
     assert daemon.stop() == 0
 
 
+def test_a_set_up_that_hung_is_tried_again_only_once_it_is_touched(new_daemon, plugin):
+    shutil.copy(PLUGIN_FIXTURES / "faulty.so", plugin)
+    args = ("--plugin-dir", plugin.parent, "--plugin-timeout", "2s")
+    daemon = new_daemon(*args, env={"PLUGIN_FAULT": "hang"}).start()
+    for trials in (1, 2):
+        assert b"touch the file" in daemon.spool("plugin", "reload", status=None).stderr
+        assert daemon.log.count("hanging") == trials
+        plugin.touch()
+
+
 def test_a_stored_task_waits_for_its_plugin(daemon, spool, plugin):
     spool("pool", "pause", "default")
     task_id = spool.submit("default", "version")
@@ -132,6 +142,10 @@ def test_check_needs_no_daemon(new_daemon, plugin, config):
     # A file of the same name is taken for the upgrade that it is.
     upgrade = shutil.copy(PLUGIN_FIXTURES / "versioned_2.so", config.with_name(plugin.name))
     spool("plugin", "check", upgrade, "--config", config)
+    # But nothing replaces a bundled plugin.
+    bundled = BIN_DIR.parent / "lib/spool/plugins/basic.so"
+    spool("plugin", "check", bundled)
+    assert "is taken by" in spool.error("plugin", "check", shutil.copy(bundled, config.parent))
 
 
 SOURCE = """

@@ -22,6 +22,9 @@ namespace fs = std::filesystem;
 // How long what a program leaves running may go on writing its result. A filter that a script put
 // on its own stdout (`exec > >(tee log)`) ends only after the script has.
 constexpr std::chrono::seconds kLinger(1);
+// A leftover that still holds stdout at the end of that time is taken for a bystander, like
+// `sleep 100 &`, if it has been silent for this long. Otherwise the result is unfinished.
+constexpr std::chrono::milliseconds kSilence(500);
 
 // Whatever `name` is, what runs is a path that the operator gave. Some programs act on the name
 // that they are called by, so another name for the same file is not enough.
@@ -72,6 +75,12 @@ class ProgramRun {
     DrainStdout();
 
     if (stopped_) return {Verdict::kStopped};
+    if (process_.Succeeded() && cut_short_) {
+      return {Verdict::kRetryableError,
+              ToUtf8(program_) +
+                  " exited while a process that it started was still writing its output; have it "
+                  "wait for that process, or redirect that process's stdout"};
+    }
     if (process_.Succeeded()) return {};
     if (invocation_.stop.StopRequested()) return {Verdict::kStopped};
     DrainStderr();
@@ -91,12 +100,14 @@ class ProgramRun {
   }
 
   void EndLeftovers() {
+    DrainStdout();  // The last of the program's own.
     const TimePoint deadline = Deadline(kLinger);
     while (process_.busy() && !terminated_ && stdout_.open() &&
            std::chrono::steady_clock::now() < deadline) {
       Step();
     }
     if (process_.busy() && !terminated_) {
+      cut_short_ = stdout_.open() && last_output_ > deadline - kSilence;
       spdlog::log(stdout_.open() ? spdlog::level::warn : spdlog::level::debug,
                   "task {}: ending what {} left running", invocation_.task_id, ToLogText(program_));
       Terminate();
@@ -113,6 +124,7 @@ class ProgramRun {
   // Output that is not wanted is still read, so that a program that is tidying up does not block.
   void DrainStdout() {
     stdout_.Drain([&](std::string_view bytes) {
+      last_output_ = std::chrono::steady_clock::now();
       if (!stopped_ && !refused_) refused_ = !read_(bytes);
     });
   }
@@ -129,6 +141,8 @@ class ProgramRun {
   OutputPipe stdout_;
   OutputPipe stderr_;
   OutputTail stderr_tail_;
+  TimePoint last_output_;
+  bool cut_short_ = false;
   bool stopped_ = false;
   bool refused_ = false;
   bool terminated_ = false;

@@ -4,9 +4,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -46,16 +48,22 @@ class Worker {
   bool Load(const RunTaskMessage& run) {
     if (run.image < plugins_.size()) return true;
     const std::vector<UniqueFd> image = link_.tasks().TakeDescriptors();
+    const size_t before = Resident();
     absl::StatusOr<LoadedPlugin> plugin = LoadPlugin(image.empty() ? -1 : image[0].get());
     if (plugin.ok() && run.type_index >= plugin->types.size()) {
       plugin = absl::FailedPreconditionError("it declares fewer task types than in the daemon");
     }
     if (!plugin.ok()) {
       output_ =
-          "the worker process cannot load the plugin: " + std::string(plugin.status().message()) +
-          " (a worker has only the variables that --pass-env names, and a few harmless ones)";
+          "the worker process cannot load the plugin: " + std::string(plugin.status().message());
+      if (absl::IsAborted(plugin.status())) {
+        output_ +=
+            " (unlike in the daemon, set-up runs beside the daemon's copy, and with few variables "
+            "but those of --pass-env)";
+      }
       return false;
     }
+    baseline_ += std::max(Resident(), before) - before;
     plugins_.push_back(*std::move(plugin));
     return true;
   }
@@ -83,12 +91,9 @@ class Worker {
     const size_t peak = usage.ru_maxrss * kKiB;
     done.over_memory_limit = peak > limit;
     // Leaks must not add up to fail some later task, so the worker goes once they have taken half
-    // of the room that was left when its last plugin had loaded and run.
-    if (std::exchange(plugins_measured_, plugins_.size()) != plugins_.size()) {
-      const size_t resident = std::min(Resident(), limit);
-      worn_out_at_ = resident + (limit - resident) / 2;
-    }
-    done.worn_out |= peak > worn_out_at_ && Resident() > worn_out_at_;
+    // of the room that the plugins' set-up left.
+    const size_t worn_out_at = std::midpoint(baseline_, limit);
+    done.worn_out |= peak > worn_out_at && Resident() > worn_out_at;
   }
 
   size_t Resident() const {
@@ -100,8 +105,7 @@ class Worker {
   WorkerLink& link_ = WorkerLink::Open();
   std::vector<LoadedPlugin> plugins_;
   std::string output_;
-  size_t plugins_measured_ = 0;
-  size_t worn_out_at_ = SIZE_MAX;
+  size_t baseline_ = Resident();  // What it needs with its plugins, and without any task.
 };
 
 int Main(int argc, char** argv) {

@@ -33,9 +33,10 @@ class Worker {
 
   Verdict Run(Supervision& supervision, const PluginImage& image, size_t type_index,
               const Invocation& invocation, std::string& output) {
-    const bool outdated =
-        memory_limit_ != invocation.sandbox.memory_limit ||
-        std::ranges::any_of(images_, [](const PluginImage* old) { return old->superseded.load(); });
+    const bool outdated = memory_limit_ != invocation.sandbox.memory_limit ||
+                          std::ranges::any_of(images_, [&](const PluginImage* old) {
+                            return old != &image && old->superseded;
+                          });
     if (outdated) End(kTimeToRetire);
     while (true) {
       const bool reused = process_.busy();

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <functional>
@@ -46,7 +47,7 @@ class CrashGuardTest : public testing::Test {
     const pid_t child = fork();
     if (child == 0) {
       spdlog::set_level(spdlog::level::off);
-      guard_ = CrashGuard::Open(scratch_.path() / "notes").value();
+      guard_ = CrashGuard::Open(scratch_.path() / "notes", first_hold_).value();
       life();
       std::_Exit(HasFailure() ? EXIT_FAILURE : EXIT_SUCCESS);
     }
@@ -57,7 +58,7 @@ class CrashGuardTest : public testing::Test {
 
   Verdict Run(const Invocation& task, const std::function<void()>& body = [] {}) {
     std::string output;
-    return guard_->Run(Body(body), task, output);
+    return guard_->Run(Body(body), code_, task, output);
   }
 
   // Leaves a task running on another thread.
@@ -79,6 +80,8 @@ class CrashGuardTest : public testing::Test {
   void ExpectInnocent(const Invocation& task) { ExpectVerdict(task, Verdict::kSucceeded); }
 
   ScratchDirectory scratch_;
+  Duration first_hold_;
+  uint64_t code_ = 1;
   std::unique_ptr<CrashGuard> guard_;
 };
 
@@ -118,16 +121,67 @@ TEST_F(CrashGuardTest, ASignalSentToTheProcessHasNoCulprit) {
 TEST_F(CrashGuardTest, OnlyATaskThatKeepsDyingAloneFails) {
   for (int death = 0; death < kDeathsToFail; ++death) {
     const auto die = [&] {
-      // Until it has to take turns, a long task runs beside it. New ones always do.
+      // Until it has to take turns, a long task runs beside it.
       if (death < CrashGuard::kDeathsToSuspect) StartForEver(1);
-      StartForEver(100 + death);
       Run({.task_id = 2}, Kill);
     };
     ASSERT_EQ(Live(die), SIGKILL) << death;
   }
   ExpectGuilty({.task_id = 2});
   ExpectInnocent({.task_id = 1});
-  ExpectInnocent({.task_id = 100 + kDeathsToFail - 1});
+}
+
+TEST_F(CrashGuardTest, ASuspectIsNotBlamedForKillersThatAreAllNew) {
+  for (uint64_t id = 100; id < 100 + 2 * kDeathsToFail; ++id) {
+    const auto die = [&] {
+      StartForEver(1);
+      Run({.task_id = id}, Kill);
+    };
+    ASSERT_EQ(Live(die), SIGKILL) << id;
+  }
+  ExpectInnocent({.task_id = 1});
+}
+
+TEST_F(CrashGuardTest, ASuspectThatDiedInACrowdHasNewTasksHeldBack) {
+  first_hold_ = std::chrono::hours(1);
+  for (uint64_t death = 0; death <= CrashGuard::kDeathsToSuspect; ++death) {
+    Live([&] {
+      StartForEver(100 + death);
+      Run({.task_id = 1}, Kill);
+    });
+  }
+  const auto die_alone = [&] {
+    Run({.task_id = 1}, [&] {
+      StopSource stop;
+      stop.RequestStop(StopReason::kCancelled);
+      if (Run({.task_id = 2, .stop = stop.Token()}) == Verdict::kStopped) Kill();
+    });
+  };
+  for (int death = 0; death < CrashGuard::kDeathsToConvict; ++death) {
+    ASSERT_EQ(Live(die_alone), SIGKILL) << death;
+  }
+  ExpectGuilty({.task_id = 1});
+}
+
+TEST_F(CrashGuardTest, WhatIsHeldAgainstATaskLapsesWithItsCode) {
+  const Invocation task = {.task_id = 1, .request_id = "r"};
+  Live([&] { Run(task, std::abort); });
+  code_ = 2;
+  ExpectInnocent(task);
+  Live([&] { Run(task, std::abort); });
+  ExpectGuilty(task);
+}
+
+TEST_F(CrashGuardTest, ACrashIsHeldAgainstEveryRunOfItsSchedule) {
+  Live([&] { Run({.task_id = 1, .request_id = "spool/schedule/s/1"}, std::abort); });
+  const auto run_schedules = [&] {
+    EXPECT_EQ(Run({.task_id = 2, .request_id = "spool/schedule/s/2"}), Verdict::kPermanentError);
+    EXPECT_EQ(Run({.task_id = 3, .request_id = "spool/schedule/s/3"}), Verdict::kPermanentError);
+    EXPECT_EQ(Run({.task_id = 4, .request_id = "spool/schedule/t/3"}), Verdict::kSucceeded);
+    EXPECT_EQ(Run({.task_id = 5, .input = "new", .request_id = "spool/schedule/s/4"}),
+              Verdict::kSucceeded);
+  };
+  EXPECT_EQ(Live(run_schedules), 0);
 }
 
 TEST_F(CrashGuardTest, ASuspectIsNotBlamedForAProcessionOfKillers) {

@@ -1,5 +1,7 @@
 // Changing plugins and their settings while they serve.
 
+#include <unistd.h>
+
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
@@ -32,6 +34,7 @@ testing::Matcher<PluginChange> IsRefused(const std::string& reason) {
 class ReloadTest : public PluginTest {
  protected:
   ReloadTest() {
+    unsetenv(jealous_trace_.c_str());
     Put("versioned_1.so");
     Start({.program = TRIAL_PROGRAM});
   }
@@ -51,6 +54,8 @@ class ReloadTest : public PluginTest {
   std::vector<PluginChange> Reload() { return catalog_->Reload(settings_).value(); }
 
   PluginSettings settings_;
+  // The variable that jealous.so sets in a process that links it.
+  const std::string jealous_trace_ = "JEALOUS_" + std::to_string(getpid());
 };
 
 TEST_F(ReloadTest, ARunningTaskEndsOnTheOldCodeAndTheSameTypeThenRunsTheNew) {
@@ -117,6 +122,26 @@ TEST_F(ReloadTest, WhatServesWinsAClashWhateverTheOrder) {
                                     IsRefused("the plugin name 'versioned' is taken by")));
   EXPECT_THAT(Run("version", ""), Gives("1"));
   EXPECT_EQ(catalog_->Refusals().size(), 2);
+}
+
+TEST_F(ReloadTest, NoCodeOfTheLoserOfAClashRunsInThisProcess) {
+  Put("jealous.so", "z.so");
+  settings_["jealous"]["type"] = "version";
+  EXPECT_THAT(Reload(), ElementsAre(IsRefused("the task type 'version' is taken by")));
+  EXPECT_EQ(std::getenv(jealous_trace_.c_str()), nullptr);
+}
+
+TEST_F(ReloadTest, TheLoserOfAClashIsToldIfItWouldWinAtTheNextStart) {
+  Put("versioned_2.so", "a.so");
+  Put("versioned_2.so", "z.so");
+  EXPECT_THAT(Reload(),
+              ElementsAre(IsRefused("next start"), testing::Not(IsRefused("next start"))));
+}
+
+TEST_F(ReloadTest, OfTwoNewPluginsThatAreFatalTogetherTheSecondIsRefused) {
+  Put("jealous.so", "a.so");
+  Put("jealous.so", "b.so");
+  EXPECT_THAT(Reload(), ElementsAre(Is(Kind::kLoaded), IsRefused("SIGABRT")));
 }
 
 TEST_F(ReloadTest, TwoPluginsMaySwapTheirTypes) {
