@@ -20,6 +20,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -95,6 +96,12 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
   // Moves both thread limits, to make up for workers that block.
   void Compensate(int threads);
 
+  // Has the worker that parks last sleep only until the time last given to ExpectWorkAt, and call
+  // `fetch` when it wakes, with no lock held. Timed work then starts with no thread to wake. It is
+  // best effort, and must be set up before there are workers.
+  void WatchForWork(std::function<void()> fetch) { fetch_work_ = std::move(fetch); }
+  void ExpectWorkAt(TimePoint time) { work_expected_.store(time, std::memory_order_relaxed); }
+
   SideWork* side_work() const { return side_work_.get(); }
 
  private:
@@ -116,7 +123,8 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
 
     // Its own, once its thread runs.
     QueuedTask next;
-    bool busy = false;  // Its own view of `state`.
+    bool busy = false;      // Its own view of `state`.
+    bool watching = false;  // See WatchForWork.
     TaskQueue::Pass pass = TaskQueue::kNoPass;
     std::shared_ptr<const ThreadPoolOptions> options;
     Tally completed, timed, wait_nanos, run_nanos;
@@ -200,6 +208,8 @@ class PoolCore final : public TaskHolder, public std::enable_shared_from_this<Po
 
   Clock& clock_;
   const std::unique_ptr<SideWork> side_work_;
+  std::function<void()> fetch_work_;
+  std::atomic<TimePoint> work_expected_{TimePoint::max()};
   std::atomic<bool> has_spare_worker_{false};
   std::atomic<uint32_t> terminated_{0};
 

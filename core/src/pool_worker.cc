@@ -33,6 +33,7 @@ bool PoolCore::OnOwnThread() const { return own_pool == this; }
 
 void PoolCore::Work(Workers::iterator worker) {
   own_pool = this;
+  if (fetch_work_) SleepPunctually();
   worker->busy = static_cast<bool>(worker->next);
   {
     const ThreadFactory factory = worker->options->thread_factory;
@@ -99,6 +100,7 @@ inline bool PoolCore::TakeWithPass(Worker& worker) {
     }
     if (worker.options->queue_capacity == 0) worker.parker.Spin();
     clock_.Park(worker.parker, *deadline);
+    if (worker.watching) fetch_work_();
   }
   if (worker.next && side_work_ != nullptr) side_work_->PassOn();
   return static_cast<bool>(worker.next);
@@ -131,6 +133,10 @@ std::optional<TimePoint> PoolCore::Consult(Worker& worker) {
   }
 
   Settle(section);
+  const TimePoint expected = work_expected_.load(std::memory_order_relaxed);
+  worker.watching =
+      expected < deadline && worker.state == State::kParked && parked_.back() == &worker;
+  if (worker.watching) deadline = expected;
   worker.busy = worker.state == State::kBusy;
   worker.pass = paused_ || !room_waiters_.empty() ? TaskQueue::kNoPass : queue_.pass();
   return worker.idle() ? std::optional(deadline) : std::nullopt;

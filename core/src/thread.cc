@@ -1,6 +1,7 @@
 #include "core/src/thread.h"
 
 #include <sched.h>
+#include <sys/prctl.h>
 
 #include <memory>
 #include <system_error>
@@ -54,5 +55,7 @@ Thread::~Thread() {
     pthread_join(*handle_, nullptr);
   }
 }
+
+void SleepPunctually() { prctl(PR_SET_TIMERSLACK, 1); }
 
 }  // namespace spool::internal

@@ -36,6 +36,9 @@ class Thread {
   std::optional<pthread_t> handle_;
 };
 
+// By default the kernel lets every sleep run 50 µs over. This stops that for the calling thread.
+void SleepPunctually();
+
 }  // namespace spool::internal
 
 #endif  // SPOOL_CORE_SRC_THREAD_H_

@@ -1,7 +1,5 @@
 #include "spool/timer_queue.h"
 
-#include <sys/prctl.h>
-
 #include <mutex>
 #include <stdexcept>
 #include <utility>
@@ -58,7 +56,7 @@ class TimerQueue::Loop : public std::enable_shared_from_this<Loop> {
   static constexpr TimePoint kAwake = TimePoint::min();
 
   void Run() {
-    prctl(PR_SET_TIMERSLACK, 1);  // By default the kernel lets every sleep run 50 µs over.
+    internal::SleepPunctually();
     for (std::unique_lock lock(mutex_); !closed_; lock.lock()) {
       asleep_until_ = kAwake;
       if (const std::optional<uint64_t> id = timers_.PopDue(clock_.Now())) {

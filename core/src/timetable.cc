@@ -9,6 +9,13 @@
 
 namespace spool::internal {
 
+namespace {
+
+// How long the timer thread leaves a due task to a worker that was watching for it.
+constexpr std::chrono::microseconds kWatcherGrace{200};
+
+}  // namespace
+
 class Timetable::StandIn {
  public:
   StandIn(std::shared_ptr<Timetable> timetable, uint64_t id)
@@ -81,6 +88,9 @@ class Timetable::Periodic {
 std::shared_ptr<Timetable> Timetable::Create(PoolCore& pool, const ScheduledPoolOptions& options) {
   auto timetable = std::make_shared<Timetable>(pool, options);
   Register(timetable);
+  pool.WatchForWork([weak = std::weak_ptr(timetable)] {
+    if (const std::shared_ptr<Timetable> self = weak.lock()) self->OnWorkerWake();
+  });
   return timetable;
 }
 
@@ -130,7 +140,7 @@ uint64_t Timetable::Admit(std::unique_lock<SpinLock>& lock, Task& task, TimePoin
                       "too many scheduled tasks are waiting: cancel some, or raise max_scheduled"));
   }
   try {
-    SetAlarm(due);
+    Expect(due);
   } catch (const std::system_error&) {
     return reject(RejectedError(Admission::kNoThread));
   }
@@ -143,23 +153,40 @@ bool Timetable::Repeat(uint64_t place, Task& task, TimePoint due) {
   const std::lock_guard lock(mutex_);
   const auto found = periodic_.find(place);
   if (found == periodic_.end()) return false;
-  SetAlarm(due);
+  Expect(due);
   found->second = tasks_.Push(due, std::move(task));
   return true;
+}
+
+void Timetable::Expect(TimePoint due) {
+  if (due >= alarm_at_) return;
+  SetAlarm(due);
+  pool_->ExpectWorkAt(std::min(due, tasks_.NextDue()));
 }
 
 void Timetable::SetAlarm(TimePoint due) {
   if (due >= alarm_at_) return;
   const TimerId alarm = timers_->Schedule(due, [weak = weak_from_this()] {
-    const std::shared_ptr<Timetable> self = weak.lock();
-    if (self == nullptr) return;
-    const std::lock_guard lock(self->mutex_);
-    self->alarm_at_ = TimePoint::max();
-    self->QueueDue(self->clock_.Now());
-    self->SetAlarm(self->tasks_.NextDue());
+    if (const std::shared_ptr<Timetable> self = weak.lock()) self->OnAlarm();
   });
   timers_->Cancel(std::exchange(alarm_, alarm));
   alarm_at_ = due;
+  watched_ = false;
+}
+
+void Timetable::OnWorkerWake() {
+  const std::lock_guard lock(mutex_);
+  // A clock that moves in steps might never pass the grace.
+  watched_ = &clock_ == &Clock::Real();
+  QueueDue(clock_.Now());
+}
+
+void Timetable::OnAlarm() {
+  const std::lock_guard lock(mutex_);
+  const Duration grace = watched_ ? kWatcherGrace : Duration();
+  alarm_at_ = TimePoint::max();
+  QueueDue(clock_.Now() - grace);
+  SetAlarm(After(tasks_.NextDue(), grace));
 }
 
 void Timetable::QueueDue(TimePoint now) {
@@ -167,6 +194,7 @@ void Timetable::QueueDue(TimePoint now) {
     Task stand_in = StandIn(shared_from_this(), *id);
     stand_ins_[*id] = pool_->Redeem(ticket_, stand_in, {});
   }
+  pool_->ExpectWorkAt(tasks_.NextDue());
 }
 
 Ticket Timetable::TicketIfFinished() {

@@ -22,6 +22,10 @@ namespace spool::internal {
 //
 // A task stays here until a worker starts it. When it comes due, only a stand-in joins the pool's
 // queue, so one id cancels it wherever it is. One ticket keeps the pool alive for all of them.
+//
+// An idle worker fetches due tasks itself, which is quicker than being woken for them. The timer
+// thread does it when no worker is watching, and otherwise only looks for those left overdue.
+//
 // This lock is taken before the pool's, and none of the user's code runs under it.
 class Timetable final : public TaskHolder, public std::enable_shared_from_this<Timetable> {
  public:
@@ -65,8 +69,11 @@ class Timetable final : public TaskHolder, public std::enable_shared_from_this<T
   bool Repeat(uint64_t place, Task& task, TimePoint due);
   Departure Leave(uint64_t place);
   void CancelWhatShutdownDrops();
+  void OnWorkerWake();
+  void OnAlarm();
 
   // These need the lock.
+  void Expect(TimePoint due);
   void SetAlarm(TimePoint due);
   void QueueDue(TimePoint now);
   Ticket TicketIfFinished();
@@ -85,6 +92,7 @@ class Timetable final : public TaskHolder, public std::enable_shared_from_this<T
   PoolState state_ = PoolState::kRunning;
   bool closing_ = false;
   Ticket ticket_;
+  bool watched_ = false;  // By a worker, since the alarm was set.
   TimerId alarm_;
   TimePoint alarm_at_ = TimePoint::max();
   std::unique_ptr<TimerQueue> timers_;
