@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <mutex>
 #include <ostream>
 #include <sstream>
 #include <stdexcept>
@@ -55,13 +56,17 @@ inline std::string ReadFile(const std::filesystem::path& path) {
 
 // Keeps the last of what it is told.
 struct LastReport final : Reporter {
-  void SetVersion(const std::string& of_code) override { version = of_code; }
+  void SetVersion(const std::string& of_code) override {
+    const std::lock_guard lock(mutex);
+    version = of_code;
+  }
   void ReportProgress(uint64_t done, uint64_t total, std::string_view message) override {
     progress = std::to_string(done) + "/" + std::to_string(total) + " " + std::string(message);
     ++reports;
     reports.notify_all();
   }
 
+  std::mutex mutex;  // For tasks that run at once.
   std::string version;
   std::string progress;
   std::atomic<int> reports = 0;
