@@ -107,7 +107,8 @@ void Batch::Seal(uint32_t count, std::shared_ptr<SubmissionObserver> observer,
     if (dependencies_) AwaitDependencies();
     lock.lock();
   }
-  ledger_.Seal(count, /*ids_awaited=*/!submitter_->WantsOutcomes());
+  const bool outcome_soon = slots_.front().state != TaskState::kWaiting;
+  ledger_.Seal(count, /*ids_awaited=*/!outcome_soon || !submitter_->WantsOutcomes());
   Publish(std::move(lock));
 }
 

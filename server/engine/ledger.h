@@ -37,8 +37,8 @@ class Ledger {
   // For a batch that was read back from the store, with the outcomes that it had there.
   Ledger(uint32_t count, const std::vector<Outcome>& stored);
 
-  // Admission is over, and accepted the first `count` tasks. `ids_awaited` says that the client
-  // waits for the ids themselves, and not for the outcomes.
+  // Admission is over, and accepted the first `count` tasks. `ids_awaited` says that their
+  // storing should not wait for the first outcome.
   void Seal(uint32_t count, bool ids_awaited);
 
   // Takes the payload's buffer if it is large. `version` is null if no plugin gave one.

@@ -15,7 +15,7 @@ namespace spool::server {
 namespace {
 
 constexpr std::chrono::milliseconds kRetryPause{250};
-constexpr std::chrono::milliseconds kLinger{1};
+constexpr std::chrono::microseconds kLinger{300};
 
 absl::Status Unavailable(const absl::Status& cause) {
   if (cause.ok()) return cause;

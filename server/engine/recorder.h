@@ -43,7 +43,7 @@ class Recorder {
 
   Store& store() const { return store_; }
 
-  // A source that is not urgent may wait a millisecond for one that is, so that a short task is
+  // A source that is not urgent may wait a moment for one that is, so that a short task is
   // stored along with its outcome. A null source only makes those before it urgent.
   void Enqueue(std::shared_ptr<Source> source, bool urgent);
 
